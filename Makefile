@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/installed
+CHAPTERS := $(wildcard book/*.ipynb book/rdml/*.ipynb)
+
+# Notebooks must run on the kernel in .venv, whatever else is installed.
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+export JUPYTER_PREFER_ENV_PATH := 1
+
+.PHONY: book test outputs clean
+
+book: $(READY)
+	$(BIN)/jupyter-book build . --all --warningiserror --nitpick --keep-going
+
+test: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest tests rdml --doctest-modules $(CHAPTERS) \
+		--nbval --nbval-current-env --nbval-sanitize-with tests/nbval.cfg
+
+# Store new outputs in the chapters, after a change that was meant to alter them.
+outputs: $(READY)
+	$(BIN)/jupyter execute --inplace $(CHAPTERS) --NbClientApp.timeout=300
+
+clean:
+	rm -rf _build
+
+$(READY): requirements.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "rdml needs Python 3.11 or newer: try make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --requirement requirements.txt
+	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
+	touch $@
