@@ -1,0 +1,61 @@
+"""Checks on users' settings and data, with messages that name the cause."""
+
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.utils.multiclass import check_classification_targets
+
+from rdml._typing import Array
+
+
+def check_number(
+    name: str, value: Any, high: float = np.inf, *, auto: bool = False
+) -> None:
+    """Require a finite number from 0 to `high`, or "auto" if that is allowed."""
+    if auto and isinstance(value, str) and value == "auto":
+        return
+    number = isinstance(value, Real) and not isinstance(value, bool)
+    if not (number and 0 <= float(value) <= high and np.isfinite(float(value))):
+        span = f"from 0 to {high:g}" if high < np.inf else "that is finite and ≥ 0"
+        choice = '"auto" or ' if auto else ""
+        raise ValueError(f"{name} must be {choice}a number {span}; got {value!r}.")
+
+
+def check_count(name: str, value: Any, low: int = 1) -> None:
+    """Require an integer of at least `low`."""
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < low:
+        raise ValueError(f"{name} must be an integer ≥ {low}; got {value!r}.")
+
+
+def check_flat(X: Any) -> None:
+    """Refuse a stack of images, and say how to flatten it."""
+    if getattr(X, "ndim", 2) > 2:
+        raise ValueError(
+            f"X has shape {X.shape}, but must have one row for each sample. "
+            "Flatten a stack of images with X.reshape(len(X), -1)."
+        )
+
+
+def encode_labels(y: Array) -> Array:
+    """Replace each label by the row of its first use, so that names never matter."""
+    if y.dtype == object and len({isinstance(label, str) for label in y}) > 1:
+        raise ValueError("y mixes strings with other labels, or has missing labels.")
+    check_classification_targets(y)
+    _, first, inverse = np.unique(y, return_index=True, return_inverse=True)
+    if len(first) < 2:
+        raise ValueError("y has only one class; a metric needs at least two.")
+    if len(first) == len(y):
+        raise ValueError(
+            "No class in y has two samples, so nothing shows how a class varies."
+        )
+    return first[inverse]
+
+
+def check_size(what: str, n_bytes: int, max_bytes: float) -> None:
+    """Refuse to decode more than `max_bytes`."""
+    if n_bytes > max_bytes:
+        raise ValueError(
+            f"{what} would take {n_bytes:,} bytes, above max_bytes={max_bytes:,.0f}. "
+            "Read less, or raise max_bytes."
+        )

@@ -1,0 +1,1 @@
+"""Estimators: validation, tuning and fitted state."""

@@ -1,0 +1,139 @@
+"""Scatter matrices, held as thin factors so that wide data needs no d×d array.
+
+Samples are columns. The within-class scatter is S = RRᵀ, and the total covariance
+is T = RRᵀ + HHᵀ.
+"""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from rdml._typing import Array
+
+# A direction with less than this share of the total variance is rounding error.
+NEGLIGIBLE = 1e-12
+
+
+def scatter_factors(X: Array, y: Array) -> tuple[Array, Array]:
+    """Factor the within-class scatter as RRᵀ and the between-class scatter as HHᵀ.
+
+    Parameters
+    ----------
+    X : ndarray of shape (d, n)
+    y : ndarray of shape (n,)
+        Labels of c classes.
+
+    Returns
+    -------
+    R : ndarray of shape (d, n)
+        Each sample less its class mean, over √n.
+    H : ndarray of shape (d, b)
+        Has full column rank, so b < c.
+    """
+    n = X.shape[1]
+    _, y, sizes = np.unique(y, return_inverse=True, return_counts=True)
+    means = csr_array((1 / sizes[y], (y, np.arange(n)))) @ X.T  # (c, d)
+    R = means[y].T
+    np.subtract(X, R, out=R)
+    R /= np.sqrt(n)
+    shares = sizes / n
+    H = (means - shares @ means).T * np.sqrt(shares)
+    variances, Q = principal_axes(H, NEGLIGIBLE * (variance(R) + variance(H)))
+    return R, Q * np.sqrt(variances)
+
+
+def variance(F: Array) -> float:
+    """Return tr(FFᵀ), the total variance of the scatter matrix with factor F.
+
+    Parameters
+    ----------
+    F : ndarray of shape (d, m)
+
+    Returns
+    -------
+    float
+    """
+    return float(np.linalg.norm(F) ** 2)
+
+
+def principal_axes(F: Array, floor: float) -> tuple[Array, Array]:
+    """Diagonalise FFᵀ, by way of FᵀF if that is smaller.
+
+    Parameters
+    ----------
+    F : ndarray of shape (d, m)
+    floor : float
+        Only the r eigenvalues above this are kept.
+
+    Returns
+    -------
+    s : ndarray of shape (r,)
+        Eigenvalues, largest first.
+    Q : ndarray of shape (d, r)
+        Orthonormal eigenvectors.
+    """
+    wide = F.shape[0] > F.shape[1]
+    s, Q = np.linalg.eigh(F.T @ F if wide else F @ F.T)
+    kept = np.flatnonzero(s > floor)[::-1]
+    s, Q = s[kept], Q[:, kept]
+    return s, F @ (Q / np.sqrt(s)) if wide else Q
+
+
+def span_basis(R: Array, H: Array) -> tuple[Array, Array]:
+    """Find a basis of the centred data's span in which S = RRᵀ is diagonal.
+
+    Parameters
+    ----------
+    R : ndarray of shape (d, n)
+    H : ndarray of shape (d, b)
+
+    Returns
+    -------
+    s : ndarray of shape (r,)
+        The diagonal of QᵀSQ, largest first. It ends in a zero for each direction
+        in which only the class means vary.
+    Q : ndarray of shape (d, r)
+        Orthonormal columns; r is the rank of the centred data.
+    """
+    floor = NEGLIGIBLE * (variance(R) + variance(H))
+    s, Q = principal_axes(R, floor)
+    _, outside = principal_axes(H - Q @ (Q.T @ H), floor)
+    return np.pad(s, (0, outside.shape[1])), np.hstack([Q, outside])
+
+
+def noise_variance(shrinkage: float, within: float, between: float, d: int) -> float:
+    """Return ε = shrinkage · tr(S)/d, but at least 10⁻⁸ tr(T)/d.
+
+    The floor keeps S + εI invertible when the shrinkage or S is zero.
+
+    Parameters
+    ----------
+    shrinkage : float
+    within, between : float
+        tr(S) and tr(T − S).
+    d : int
+        The number of features.
+
+    Returns
+    -------
+    float
+    """
+    return max(shrinkage * within, 1e-8 * (within + between)) / d
+
+
+def solve_shrunk(R: Array, H: Array, eps: float) -> Array:
+    """Return (RRᵀ + εI)⁻¹H, by Woodbury's identity if d > n.
+
+    Parameters
+    ----------
+    R : ndarray of shape (d, n)
+    H : ndarray of shape (d, b)
+    eps : float
+
+    Returns
+    -------
+    ndarray of shape (d, b)
+    """
+    d, n = R.shape
+    if d > n:
+        return (H - R @ np.linalg.solve(R.T @ R + eps * np.eye(n), R.T @ H)) / eps
+    return np.linalg.solve(R @ R.T + eps * np.eye(d), H)
