@@ -1,0 +1,25 @@
+"""Read, generate, split and corrupt labelled data. Samples are rows."""
+
+from rdml.datasets._corruptions import (
+    occlude,
+    salt_and_pepper,
+    uniform_noise,
+    wrong_labels,
+    zero_pixels,
+)
+from rdml.datasets._images import load_images
+from rdml.datasets._matlab import load_mat
+from rdml.datasets._splits import split_per_class
+from rdml.datasets._surfaces import make_lit_surfaces
+
+__all__ = [
+    "load_images",
+    "load_mat",
+    "make_lit_surfaces",
+    "occlude",
+    "salt_and_pepper",
+    "split_per_class",
+    "uniform_noise",
+    "wrong_labels",
+    "zero_pixels",
+]
