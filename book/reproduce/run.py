@@ -1,0 +1,149 @@
+"""Measure RDML on the benchmarks in a folder; print each table, and save it as JSON."""
+
+import argparse
+import json
+import os
+import platform
+import time
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from sklearn.base import BaseEstimator, clone
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.neighbors import NeighborhoodComponentsAnalysis
+from tqdm import tqdm
+
+import benchmarks
+from benchmarks import PAPER_TASKS, PEER_TASKS, Task, with_neighbour
+from peers import peers
+from rdml import RDML
+
+Rows = list[dict[str, object]]
+DEFAULT = with_neighbour(("metric", RDML()))
+
+
+def accuracies(
+    task: Task, models: dict[str, BaseEstimator], folder: Path, trials: int | None
+) -> Rows:
+    """Score every model on the same splits of a task."""
+    splits = benchmarks.splits(task, folder, trials)
+    scores = Parallel(n_jobs=-1)(
+        delayed(benchmarks.accuracy)(model, split)
+        for split in tqdm(splits, task.name, total=trials or task.trials, delay=2)
+        for model in models.values()
+    )
+    by_model = np.reshape(scores, (-1, len(models))).T
+    return [
+        {
+            "task": task.name,
+            "method": method,
+            "accuracy": round(runs.mean(), 2),
+            "standard error": round(runs.std(ddof=1) / np.sqrt(len(runs)), 2),
+            "trials": len(runs),
+        }
+        for method, runs in zip(models, by_model, strict=True)
+    ]
+
+
+def paper_table(folder: Path, trials: int | None) -> Rows:
+    """Run the paper's protocol, and set its published figures beside ours."""
+    models = {"Euclidean": with_neighbour(), "RDML": DEFAULT}
+    rows: Rows = []
+    for task in PAPER_TASKS:
+        rows.append({"task": task.name, "method": "published", "accuracy": task.paper})
+        rows += accuracies(task, models, folder, trials)
+    return rows
+
+
+def peer_table(folder: Path, trials: int | None) -> Rows:
+    """Compare default RDML with tuned peers on five small sets."""
+    models = {**peers(), "RDML": DEFAULT}
+    return [
+        row for task in PEER_TASKS for row in accuracies(task, models, folder, trials)
+    ]
+
+
+def speed_table(folder: Path, trials: int | None) -> Rows:
+    """Time fits on COIL-100, taking the methods in turn on each split."""
+    models = {
+        "RDML()": RDML(),
+        "RDML(shrinkage=10, strength=1)": RDML(shrinkage=10, strength=1),
+        "RDML(shrinkage=10, strength=0.9)": RDML(shrinkage=10, strength=0.9),
+        "NCA()": NeighborhoodComponentsAnalysis(random_state=0),
+        'NCA(99, init="pca")': NeighborhoodComponentsAnalysis(
+            99, init="pca", random_state=0
+        ),
+        # Without shrinkage this solver fails here, as the scatter is singular.
+        'LDA(solver="eigen", shrinkage=0.9)': LinearDiscriminantAnalysis(
+            solver="eigen", shrinkage=0.9
+        ),
+    }
+    seconds: dict[str, list[float]] = {name: [] for name in models}
+    scores: dict[str, list[float]] = {name: [] for name in models}
+    for X, y, X_test, y_test in benchmarks.splits(PAPER_TASKS[0], folder, trials or 7):
+        for name, model in models.items():
+            time.sleep(0.3)  # let the last method's BLAS threads go idle
+            start = time.perf_counter()
+            fitted = clone(model).fit(X, y)
+            seconds[name].append(time.perf_counter() - start)
+            mapped = fitted.transform(X), y, fitted.transform(X_test), y_test
+            scores[name].append(benchmarks.accuracy(with_neighbour(), mapped))
+    return [
+        {
+            "method": name,
+            "seconds": round(np.median(seconds[name]), 3),
+            "accuracy": round(np.mean(scores[name]), 2),
+            "trials": len(seconds[name]),
+        }
+        for name in models
+    ]
+
+
+TABLES: dict[str, tuple[Callable[[Path, int | None], Rows], tuple[Task, ...]]] = {
+    "paper": (paper_table, PAPER_TASKS),
+    "peers": (peer_table, PEER_TASKS),
+    "speed": (speed_table, PAPER_TASKS[:1]),
+}
+
+
+def environment() -> dict[str, str]:
+    """Describe the software and hardware that made a table."""
+    return {
+        "Python": platform.python_version(),
+        **{name: version(name) for name in ("numpy", "scipy", "scikit-learn")},
+        "hardware": f"{os.cpu_count()} cores, {platform.machine()} {platform.system()}",
+    }
+
+
+def main(argv: list[str] | None = None) -> None:
+    """Run the tables named on the command line."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="where the data sets are")
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
+    parser.add_argument("--trials", type=int, help="fewer trials, for a quick look")
+    parser.add_argument("--output", type=Path, help="a folder for the JSON files")
+    args = parser.parse_args(argv)
+    if args.trials is not None and args.trials < 2:
+        parser.error("--trials must be at least 2, to give a standard error")
+    needed = {task.data for name in args.tables for task in TABLES[name][1]}
+    try:  # before any long run starts
+        for data in sorted(needed):
+            benchmarks.load(data, args.folder)
+    except (FileNotFoundError, ValueError) as error:
+        parser.error(str(error))
+
+    for name in args.tables:
+        rows = TABLES[name][0](args.folder, args.trials)
+        print(pd.DataFrame(rows).to_string(index=False, na_rep=""), end="\n\n")
+        if args.output:
+            args.output.mkdir(parents=True, exist_ok=True)
+            text = json.dumps({"environment": environment(), "rows": rows}, indent=1)
+            (args.output / f"{name}.json").write_text(text + "\n")
+
+
+if __name__ == "__main__":
+    main()
