@@ -21,7 +21,7 @@ test: $(READY)
 
 # Store new outputs in the chapters, after a change that was meant to alter them.
 outputs: $(READY)
-	$(BIN)/jupyter execute --inplace $(CHAPTERS) --NbClientApp.timeout=300
+	$(BIN)/python book/store_outputs.py $(CHAPTERS)
 
 clean:
 	rm -rf _build

@@ -47,7 +47,7 @@ def make_lit_surfaces(
     grid = np.linspace(-1, 1, size)
     dome = -0.5 * np.add.outer(grid**2, grid**2)
     bumps = gaussian_filter(rng.randn(n_classes, size, size), (0, size / 12, size / 12))
-    slopes = np.gradient(dome + 0.025 * bumps / bumps.std(), grid, grid, axis=(1, 2))
+    slopes = np.gradient(dome + 0.08 * bumps / bumps.std(), grid, grid, axis=(1, 2))
     normals = np.stack([-slopes[0], -slopes[1], np.ones_like(bumps)], axis=1)
     normals /= np.linalg.norm(normals, axis=1, keepdims=True)
 

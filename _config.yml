@@ -1,0 +1,36 @@
+title: Robust Metric Learning
+author: the rdml authors
+copyright: "2027"
+
+# The repository's root is the book's, so everything else must be kept out.
+only_build_toc_files: true
+exclude_patterns: [.venv, _build, .*_cache, "**.ipynb_checkpoints"]
+
+execute:
+  execute_notebooks: force
+  timeout: 300
+
+parse:
+  myst_enable_extensions: [colon_fence, dollarmath]
+
+bibtex_bibfiles: [book/references.bib]
+
+sphinx:
+  extra_extensions:
+    - sphinx.ext.autodoc
+    - numpydoc
+    - sphinx_exercise
+    - sphinx_proof
+  config:
+    autodoc_member_order: bysource
+    autodoc_typehints: none
+    bibtex_reference_style: author_year
+    default_role: code
+    html_css_files: [book.css]
+    html_static_path: [book/_static]
+    html_theme_options:
+      navbar_persistent: [] # else there are two search bars
+    nb_execution_raise_on_error: true
+    nb_merge_streams: true
+    nb_render_markdown_format: myst
+    numpydoc_show_class_members: false

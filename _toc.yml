@@ -1,0 +1,18 @@
+format: jb-book
+root: book/intro
+parts:
+  - caption: RDML
+    numbered: 1
+    chapters:
+      - file: book/rdml/metrics
+      - file: book/rdml/pairs
+      - file: book/rdml/nuclear
+      - file: book/rdml/algorithm
+      - file: book/rdml/printed
+      - file: book/rdml/anchored
+      - file: book/rdml/estimator
+  - caption: Reference
+    chapters:
+      - file: book/benchmarks
+      - file: book/api
+      - file: book/references
