@@ -100,7 +100,7 @@ def span_basis(R: Array, H: Array) -> tuple[Array, Array]:
     return np.pad(s, (0, outside.shape[1])), np.hstack([Q, outside])
 
 
-def noise_variance(shrinkage: float, within: float, between: float, d: int) -> float:
+def noise_variance(shrinkage: float, within: float, total: float, d: int) -> float:
     """Return ε = shrinkage · tr(S)/d, but at least 10⁻⁸ tr(T)/d.
 
     The floor keeps S + εI invertible when the shrinkage or S is zero.
@@ -108,8 +108,8 @@ def noise_variance(shrinkage: float, within: float, between: float, d: int) -> f
     Parameters
     ----------
     shrinkage : float
-    within, between : float
-        tr(S) and tr(T − S).
+    within, total : float
+        tr(S) and tr(T).
     d : int
         The number of features.
 
@@ -117,7 +117,7 @@ def noise_variance(shrinkage: float, within: float, between: float, d: int) -> f
     -------
     float
     """
-    return max(shrinkage * within, 1e-8 * (within + between)) / d
+    return max(shrinkage * within, 1e-8 * total) / d
 
 
 def solve_shrunk(R: Array, H: Array, eps: float) -> Array:

@@ -78,9 +78,13 @@ def test_defaults_beat_euclidean_distance():
 
 
 @pytest.mark.parametrize("k", [None, 3, 20])
-def test_tuning_scores_are_those_of_real_refits(digits, k):
-    X, y = digits
-    X = X[:, X.std(axis=0) > 2]  # so that no fold has a constant column
+@pytest.mark.parametrize("shape", [(300, 30, 10), (60, 200, 10)])
+def test_tuning_scores_are_those_of_real_refits(rng, shape, k):
+    n, d, c = shape
+    y = np.arange(n) % c
+    X = (rng.normal(size=(n, d)) + 0.4 * rng.normal(size=(c, d))[y]) / np.arange(
+        1, d + 1
+    )
     cv = StratifiedKFold(3)
     model = RDML(k, cv=cv, scale_features=False).fit(X, y)
     table = pd.DataFrame(model.cv_results_)
@@ -174,6 +178,7 @@ def test_awkward_data_gives_finite_output(rng):
         (np.tile(X[:4], (5, 1)), np.tile(np.arange(4), 5), 3),  # no scatter in a class
         (rng.normal(size=(40, 500)).astype("f4"), np.arange(40) // 2, 30),
         (X[:3], [0, 0, 1], 2),
+        (np.eye(9, 1), np.arange(9) % 2, 1),  # one fold trains on equal rows
         (X[:6], [0, 0, 1, 2, 3, 3], 5),
         ([[0, 0], [1, 1], [0, 1], [1, 0]], [0, 0, 1, 1], 2),  # the class means coincide
     ]

@@ -38,17 +38,23 @@ def smooth_accuracy(margins: Array) -> Array:
 
 
 class Fold:
-    """One split, in the basis where its training part's scatter is diagonal."""
+    """One split, in the basis where its training part's scatter is diagonal.
+
+    X holds centred columns that came from d features; the rest are column numbers.
+    """
 
     def __init__(
-        self, X: Array, y: Array, train: Array, gallery: Array, queries: Array
+        self, X: Array, y: Array, train: Array, gallery: Array, queries: Array, d: int
     ) -> None:
-        R, H = scatter.scatter_factors(X[:, train], y[train])
+        R, H = scatter.scatter_factors(X.T[train].T, y[train])
         self.s, Q = scatter.span_basis(R, H)
         self.H = Q.T @ H
         self.gallery, self.queries = Q.T @ X[:, gallery], Q.T @ X[:, queries]
-        self.same = y[queries, None] == y[gallery]
-        self.traces, self.d = (scatter.variance(R), scatter.variance(H)), len(X)
+        self.same = np.nonzero(y[queries, None] == y[gallery])
+        self.own_starts = np.searchsorted(self.same[0], np.arange(len(queries)))
+        # All rows set the floor on ε, in case those of this fold are all alike.
+        self.traces = scatter.variance(R), scatter.variance(X) / len(y)
+        self.d = d
 
     def margins(
         self, shrinkage: float, strengths: Sequence[float], k: int | None
@@ -68,14 +74,22 @@ class Fold:
             queries, gallery = whiten * self.queries, whiten * self.gallery
         weakest = squared_distances(queries, gallery)
 
+        # The weights, and so the squared distances, are linear in the strength.
+        (own_0, other_0), (own_1, other_1) = map(self._by_class, (weakest, strongest))
         margins = []
-        for strength in strengths:  # the weights, and so D, are linear in strength
-            D = (1 - strength) * weakest + strength * strongest
-            own = D.min(axis=1, where=self.same, initial=np.inf).clip(1e-30)
-            D[self.same] = np.inf
-            other = D.min(axis=1).clip(1e-30)
+        for t in strengths:
+            own = np.minimum.reduceat((1 - t) * own_0 + t * own_1, self.own_starts)
+            other = ((1 - t) * other_0 + t * other_1).min(axis=1)
+            own, other = own.clip(1e-30), other.clip(1e-30)
             margins.append((other - own) / (other + own))
-        return np.array(margins)
+        return np.array(margins, dtype=float)
+
+    def _by_class(self, D: Array) -> tuple[Array, Array]:
+        """Split distances into those within a class, end to end, and the rest."""
+        D = D.astype(np.float32)  # safe now that the subtraction is done
+        own = D[self.same]
+        D[self.same] = 1e30
+        return own, D
 
 
 def dealt_splits(y: Array, rng: np.random.RandomState) -> Iterator[tuple[Array, Array]]:
@@ -84,24 +98,27 @@ def dealt_splits(y: Array, rng: np.random.RandomState) -> Iterator[tuple[Array, 
     order = order[np.argsort(y[order], kind="stable")]
     for fold in range(N_FOLDS):
         held_out = order[fold::N_FOLDS]
-        yield np.setdiff1d(np.arange(len(y)), held_out), held_out
+        yield np.delete(np.arange(len(y)), held_out), held_out
 
 
 def make_folds(X: Array, y: Array, cv: Any, rng: np.random.RandomState) -> list[Fold]:
     """Prepare the splits of the columns of X that have something to score."""
-    auto = isinstance(cv, str)
+    auto, (d, n) = isinstance(cv, str), X.shape
+    if d > 2 * n:  # rotate into the span once, rather than in every fold
+        s, V = scatter.principal_axes(X.T, scatter.NEGLIGIBLE * scatter.variance(X))
+        X = (V * np.sqrt(s)).T
     splits = (
         dealt_splits(y, rng) if auto else check_cv(cv, y, classifier=True).split(X.T, y)
     )
-    folds, rows = [], np.arange(len(y))
+    folds, rows = [], np.arange(n)
     for train, held_out in splits:
         train, held_out = rows[train], rows[held_out]
         gallery = rng.permutation(train)[:MAX_GALLERY]
         queries = held_out[np.isin(y[held_out], y[gallery])]
         if len(queries) and np.ptp(y[gallery]):
             queries = rng.permutation(queries)[:MAX_QUERIES]
-            folds.append(Fold(X, y, train, gallery, queries))
-        if auto and sum(len(fold.same) for fold in folds) >= ENOUGH_QUERIES:
+            folds.append(Fold(X, y, train, gallery, queries, d))
+        if auto and sum(len(fold.own_starts) for fold in folds) >= ENOUGH_QUERIES:
             break
     if not folds:
         raise ValueError(

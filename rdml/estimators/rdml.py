@@ -139,8 +139,8 @@ class RDML(MahalanobisTransformer):
 
         R, H = scatter.scatter_factors(columns, labels)
         shrinkage, strength, table = self._choose_settings(columns, labels, H.shape[1])
-        traces = scatter.variance(R), scatter.variance(H)
-        eps = scatter.noise_variance(shrinkage, *traces, len(columns))
+        within, between = scatter.variance(R), scatter.variance(H)
+        eps = scatter.noise_variance(shrinkage, within, within + between, len(columns))
         k = self.n_components or (H.shape[1] if strength == 1 else None)
         w, P = spectral.frame(R, H, eps, k)
         if len(w) < (self.n_components or 0):
