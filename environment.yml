@@ -7,7 +7,7 @@ dependencies:
   - numpy>=1.26
   - scipy>=1.11
   - scikit-learn>=1.6
-  - pillow>=10.1
+  - pillow>=11
   - tqdm>=4.66
   - matplotlib-base>=3.10
   - pandas>=2.2

@@ -114,5 +114,6 @@ def _distance(L: Array, u: ArrayLike, v: ArrayLike, squared: bool = False) -> fl
             f"u and v must have shape {L.shape[1:]}; "
             f"got {np.shape(u)} and {np.shape(v)}."
         )
-    distance = float(np.linalg.norm(L @ np.subtract(u, v, dtype=float)))
+    difference = np.asarray(u, dtype=float) - np.asarray(v, dtype=float)
+    distance = float(np.linalg.norm(L @ difference))
     return distance**2 if squared else distance
