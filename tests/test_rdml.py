@@ -109,6 +109,21 @@ def test_chosen_settings_reproduce_the_metric(digits):
     assert fixed.cv_results_ is None
 
 
+def test_repeated_rows_do_not_mislead_the_tuning():
+    X, y = make_lit_surfaces(10, 8, random_state=0)
+    for rows in (X, PCA().fit_transform(X)):
+        once = RDML().fit(rows, y)
+        repeated = RDML().fit(np.tile(rows, (5, 1)), np.tile(y, 5))
+        assert_allclose(pdist(repeated.transform(rows)), pdist(once.transform(rows)))
+
+
+def test_a_very_rare_class_can_be_tuned_for(rng):
+    X, y = rng.normal(size=(200_000, 2)), np.arange(200_000) < 2
+    X[y, 0] += 20
+    first_axis = RDML().fit(X, y).components_[0]
+    assert abs(first_axis[0]) > 5 * abs(first_axis[1])
+
+
 def test_one_setting_can_be_tuned_alone(digits):
     assert set(RDML(shrinkage=2).fit(*digits).cv_results_["shrinkage"]) == {2}
     assert set(RDML(strength=0.3).fit(*digits).cv_results_["strength"]) == {0.3}

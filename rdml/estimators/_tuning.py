@@ -1,6 +1,6 @@
 """Choose shrinkage and strength by the margins of held-out nearest neighbours."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,13 +9,16 @@ from sklearn.model_selection import check_cv
 
 from rdml import scatter, spectral
 from rdml._typing import Array
+from rdml.estimators._sampling import (
+    ENOUGH_QUERIES,
+    MAX_QUERIES,
+    dealt_splits,
+    draw_gallery,
+    first_copies,
+)
 
 SHRINKAGES = (1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
 STRENGTHS = (0.0, 0.5, 0.8, 0.9, 0.97, 1.0)
-N_FOLDS = 5
-# More queries than this changed the choice little, and each fold costs a fit.
-ENOUGH_QUERIES = 200
-MAX_QUERIES, MAX_GALLERY = 1000, 4000
 
 
 def squared_distances(queries: Array, gallery: Array) -> Array:
@@ -92,28 +95,20 @@ class Fold:
         return own, D
 
 
-def dealt_splits(y: Array, rng: np.random.RandomState) -> Iterator[tuple[Array, Array]]:
-    """Deal each class round the folds; a class of one always stays in training."""
-    order = rng.permutation(np.flatnonzero(np.bincount(y)[y] > 1))
-    order = order[np.argsort(y[order], kind="stable")]
-    for fold in range(N_FOLDS):
-        held_out = order[fold::N_FOLDS]
-        yield np.delete(np.arange(len(y)), held_out), held_out
-
-
 def make_folds(X: Array, y: Array, cv: Any, rng: np.random.RandomState) -> list[Fold]:
     """Prepare the splits of the columns of X that have something to score."""
     auto, (d, n) = isinstance(cv, str), X.shape
+    if auto:
+        splits = dealt_splits(y, first_copies(X, y), rng)
+    else:
+        splits = check_cv(cv, y, classifier=True).split(X.T, y)
     if d > 2 * n:  # rotate into the span once, rather than in every fold
         s, V = scatter.principal_axes(X.T, scatter.NEGLIGIBLE * scatter.variance(X))
         X = (V * np.sqrt(s)).T
-    splits = (
-        dealt_splits(y, rng) if auto else check_cv(cv, y, classifier=True).split(X.T, y)
-    )
     folds, rows = [], np.arange(n)
     for train, held_out in splits:
         train, held_out = rows[train], rows[held_out]
-        gallery = rng.permutation(train)[:MAX_GALLERY]
+        gallery = draw_gallery(train, y, rng)
         queries = held_out[np.isin(y[held_out], y[gallery])]
         if len(queries) and np.ptp(y[gallery]):
             queries = rng.permutation(queries)[:MAX_QUERIES]

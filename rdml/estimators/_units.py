@@ -3,7 +3,8 @@
 import numpy as np
 
 from rdml._typing import Array
-from rdml.estimators._tuning import MAX_QUERIES, squared_distances
+from rdml.estimators._sampling import MAX_QUERIES, first_copies
+from rdml.estimators._tuning import squared_distances
 
 
 def feature_ranges(X: Array) -> Array:
@@ -26,6 +27,7 @@ def scales_carry_information(
     gets the one metric that does not depend on its units.
     """
     sample = np.sort(rng.permutation(len(y))[:MAX_QUERIES])
+    sample = sample[np.unique(first_copies(X[:, sample], y[sample]))]
     X, y = X[:, sample], y[sample]
     as_given = _neighbour_is_right(X / ranges.max(), y)
     scaled = _neighbour_is_right(X / ranges[:, None], y)
