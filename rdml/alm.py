@@ -276,14 +276,15 @@ def solve(
     mu = lam + beta if mu is None else mu
     eta = safe_step(X, lam) if eta is None else eta
     U, V = balanced_factors(M @ X, rank)
-    D, Y = U @ V, np.zeros_like(X)
+    D = UV = U @ V
+    Y = np.zeros_like(X)
     size = np.linalg.norm(X)
 
     objectives: list[float] = []
     residuals: list[float] = []
     converged = False
     while not converged and len(objectives) < max_iter:
-        M_before, UV_before = M, U @ V
+        M_before, UV_before = M, UV
         D = update_D(M, U, V, Y, X, lam=lam, mu=mu, beta=beta)
         U = update_U(D, V, Y, mu=mu)
         V = update_V(D, U, Y, mu=mu)
@@ -291,11 +292,12 @@ def solve(
         Y = update_multiplier(Y, D, U, V, mu=mu)
 
         UV = U @ V
+        gap = D - UV
         objectives.append(objective(M, U, V, X, A, lam=lam, alpha=alpha, beta=beta))
-        residuals.append(np.abs(D - UV).max())
+        residuals.append(np.abs(gap).max())
         # Moves are divided by their step sizes, so a short step cannot pass for rest.
         errors = (
-            D - UV,
+            gap,
             (UV - UV_before) * mu / (lam + beta),
             (M - M_before) / (2 * lam * eta * size),
         )

@@ -186,9 +186,7 @@ def _labels(names: list[str], pattern: str | None, path: Path) -> Array:
         return np.array([_matched_label(file, pattern) for file in files])
     folders = list(dict.fromkeys(file.parent for file in files))
     for folder in folders:
-        if folder.parent != folders[0].parent or bool(folder.name) != bool(
-            folders[0].name
-        ):
+        if folder.parents[:] != folders[0].parents[:]:
             raise ValueError(
                 f"The class folders in {path} must lie side by side, but there are "
                 f"images in both '{folders[0]}' and '{folder}'. Move them, or pass a "

@@ -42,8 +42,8 @@ class RDML(MahalanobisTransformer):
         The splits that choose the "auto" settings. "auto" makes five stratified
         folds that keep copies of a sample together, and uses as many as hold out 200
         samples. Anything else means what it does in scikit-learn, and all of its
-        splits are used. A split scores at most 1,000
-        held-out samples against at most 4,000 training samples.
+        splits are used. A split scores at most 1,000 held-out samples against at
+        most 4,000 training samples.
     scale_features : bool or "auto", default="auto"
         Whether to measure each feature in units of its training range, so that its
         own unit does not matter. "auto" does so unless that costs plain nearest
