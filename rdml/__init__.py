@@ -11,6 +11,7 @@ from types import ModuleType
 from rdml import (
     alm,
     datasets,
+    edges,
     evaluation,
     irls,
     kriging,
@@ -41,6 +42,7 @@ __all__ = [
     "RobustDictionaryLearning",
     "alm",
     "datasets",
+    "edges",
     "evaluation",
     "irls",
     "kriging",

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
 
 from rdml._typing import Array
 
 # Validation keeps these as they are, so that a large array of pixels is not copied.
 NUMBERS = (np.float64, np.float32, np.uint8, np.uint16, np.int16, np.int32, np.int64)
+FLOATS = (np.float64, np.float32)
 MAX_SQUARE_BYTES = 8e9
 
 
@@ -97,6 +99,13 @@ def check_flat(X: Any, name: str = "X") -> None:
             f"{name} has shape {X.shape}, but must have one row for each sample. "
             f"Flatten a stack of images with {name}.reshape(len({name}), -1)."
         )
+
+
+def new_rows(model: Any, X: Any, dtype: Any = NUMBERS, nan: bool = False) -> Array:
+    """Return samples as an (n, d) array, if they have a fitted model's features."""
+    check_flat(X)
+    finite = "allow-nan" if nan else True
+    return validate_data(model, X, dtype=dtype, ensure_all_finite=finite, reset=False)
 
 
 def check_image_shape(image_shape: tuple[int, ...], d: int) -> None:

@@ -30,9 +30,7 @@ def sound_likelihood(t: Array) -> Array:
     -------
     ndarray of the same shape
     """
-    return (
-        7 / 6 * (((6 / (6 + t)) ** 2) ** 2) ** 2
-    )  # squares are far faster than powers
+    return 7 / 6 * (((6 / (6 + t)) ** 2) ** 2) ** 2  # far faster than one power
 
 
 def count_wild(W: Array, counted: Array) -> Array:

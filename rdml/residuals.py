@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from rdml._typing import Array
 from rdml.irls import smooth_lengths
@@ -26,7 +27,7 @@ class Metric(NamedTuple):
 
     def times(self, X: Array) -> Array:
         """Return NX, for X of shape (d, n)."""
-        return X + self.Q @ (self.g[:, None] * (self.Q.T @ X))
+        return X + np.matmul(self.Q * self.g, self.Q.T @ X, order="F")
 
     def squares(self, X: Array) -> Array:
         """Return xᵀNx for each column of X."""
@@ -60,6 +61,27 @@ def root_factor(Z: Array, n: int) -> Array:
     """
     squares, D = principal_axes(Z, 1e-10 * n)
     return D * (squares / n) ** 0.25
+
+
+def signal_factor(X: Array, rank: int) -> Array:
+    """Return a factor of the covariance of unit columns, without its noise.
+
+    White noise seldom has a singular value above 2.5 times its median one.
+
+    Parameters
+    ----------
+    X : ndarray of shape (d, n)
+    rank : int
+        The most axes to keep.
+
+    Returns
+    -------
+    ndarray of shape (d, r)
+    """
+    c, Q = principal_axes((X - X.mean(axis=1)[:, None]) / X.shape[1] ** 0.5, 1e-12)
+    median = np.median(np.pad(c, (0, min(X.shape) - len(c))))
+    rank = min(int(np.sum(c > 2.5**2 * median)), rank)
+    return Q[:, :rank] * np.sqrt(c[:rank])
 
 
 def background_metric(c: Array, Q: Array, b: float) -> Metric:
@@ -116,12 +138,14 @@ def prepare(factors: Sequence[Array], metric: Metric) -> Energies:
     Energies
     """
     sizes = np.array([factor.shape[1] for factor in factors])
-    NF = np.split(metric.times(np.hstack(factors)), np.cumsum(sizes)[:-1], axis=1)
-    pairs = [
-        np.linalg.eigh(F_k.T @ NF_k) for F_k, NF_k in zip(factors, NF, strict=True)
-    ]
-    G = np.hstack([NF_k @ E for NF_k, (_, E) in zip(NF, pairs, strict=True)])
-    return Energies(metric, G, np.concatenate([kappa for kappa, _ in pairs]), sizes)
+    F = np.vstack([factor.T for factor in factors])
+    G, kappa = np.ascontiguousarray(metric.times(F.T).T), np.empty(len(F))
+    for r in np.unique(sizes):  # classes of one rank go together
+        own = np.cumsum(sizes)[sizes == r, None] - r + np.arange(r)
+        NF = G[own]
+        kappa[own], E = np.linalg.eigh(F[own] @ NF.swapaxes(1, 2))
+        G[own] = E.swapaxes(1, 2) @ NF
+    return Energies(metric, G.T, kappa, sizes)
 
 
 def energies(X: Array, model: Energies, rhos: Sequence[float]) -> Array:
@@ -138,12 +162,12 @@ def energies(X: Array, model: Energies, rhos: Sequence[float]) -> Array:
     ndarray of shape (n_rhos, n_classes, n)
     """
     metric, G, kappa, sizes = model
-    ends, gains = np.cumsum(sizes)[:-1], 1 / np.add.outer(rhos, kappa)
-    parts = zip(
-        np.split(gains, ends, axis=1), np.split((G.T @ X) ** 2, ends), strict=True
-    )
-    explained = np.stack([gain @ squares for gain, squares in parts], axis=1)
-    return np.maximum(metric.squares(X) - explained, FLOOR)
+    layout, squares = (np.arange(len(kappa)), np.r_[0, sizes.cumsum()]), (G.T @ X) ** 2
+    explained = [
+        csr_array((1 / (rho + kappa), *layout), (len(sizes), len(kappa))) @ squares
+        for rho in rhos
+    ]
+    return np.maximum(metric.squares(X) - np.array(explained), FLOOR)
 
 
 def lasso_residuals(X: Array, D: Array, penalty: float, n_steps: int = 200) -> Array:

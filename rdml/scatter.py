@@ -14,6 +14,22 @@ from rdml.proximal import psd_root
 NEGLIGIBLE = 1e-12
 
 
+def class_means(X: Array, y: Array) -> Array:
+    """Average the samples of each class, in one sparse product.
+
+    Parameters
+    ----------
+    X : ndarray of shape (d, n)
+    y : ndarray of shape (n,)
+        Labels from 0 to c − 1.
+
+    Returns
+    -------
+    ndarray of shape (c, d)
+    """
+    return csr_array((1 / np.bincount(y)[y], (y, np.arange(len(y))))) @ X.T
+
+
 def scatter_factors(X: Array, y: Array) -> tuple[Array, Array]:
     """Factor the within-class scatter as RRᵀ and the between-class scatter as HHᵀ.
 
@@ -32,11 +48,42 @@ def scatter_factors(X: Array, y: Array) -> tuple[Array, Array]:
     """
     n = X.shape[1]
     _, y, sizes = np.unique(y, return_inverse=True, return_counts=True)
-    means = csr_array((1 / sizes[y], (y, np.arange(n)))) @ X.T  # (c, d)
+    means = class_means(X, y)
     R = means[y].T
     np.subtract(X, R, out=R)
     R /= np.sqrt(n)
     return R, between_factor(means, sizes / n, R)
+
+
+def merge(
+    counts: Array, means: Array, X: Array, y: Array
+) -> tuple[Array, Array, Array]:
+    """Add samples to classes, of which only the sizes and the means were kept.
+
+    Parameters
+    ----------
+    counts : ndarray of shape (c,)
+    means : ndarray of shape (c, d)
+    X : ndarray of shape (d, n)
+    y : ndarray of shape (n,)
+        Every label from 0 to c − 1.
+
+    Returns
+    -------
+    counts, means : ndarrays
+        With the new samples.
+    added : ndarray of shape (d, d)
+        What the sum of the outer products of samples less their class means gains:
+        the new samples' own, and that of each class's two means.
+    """
+    sizes, centres = np.bincount(y), class_means(X, y)
+    deviations = centres[y]
+    deviations -= X.T
+    shifts, shares = centres - means, sizes / (counts + sizes)
+    joins = shifts * np.sqrt(counts * shares)[:, None]
+    added = deviations.T @ deviations
+    added += joins.T @ joins
+    return counts + sizes, means + shares[:, None] * shifts, added
 
 
 def between_factor(means: Array, shares: Array, R: Array) -> Array:
@@ -54,7 +101,9 @@ def between_factor(means: Array, shares: Array, R: Array) -> Array:
     -------
     ndarray of shape (d, b)
     """
-    return _full_rank((means - shares @ means).T * np.sqrt(shares), R)
+    H = (means - shares @ means).T
+    H *= np.sqrt(shares)
+    return _full_rank(H, R)
 
 
 def pair_factors(X: Array, pairs: Array) -> tuple[Array, Array]:
@@ -114,10 +163,26 @@ def principal_axes(F: Array, floor: float) -> tuple[Array, Array]:
         Orthonormal eigenvectors.
     """
     wide = F.shape[0] > F.shape[1]
-    s, Q = np.linalg.eigh(F.T @ F if wide else F @ F.T)
-    kept = np.flatnonzero(s > floor)[::-1]
-    s, Q = s[kept], Q[:, kept]
+    s, Q = _leading(F.T @ F if wide else F @ F.T, floor)
     return s, F @ (Q / np.sqrt(s)) if wide else Q
+
+
+def span_coordinates(gram: Array) -> tuple[Array, Array]:
+    """Write samples X in an orthonormal basis of their span, given only XᵀX.
+
+    Parameters
+    ----------
+    gram : ndarray of shape (n, n)
+
+    Returns
+    -------
+    Z : ndarray of shape (r, n)
+        The coordinates, for which ZᵀZ = XᵀX.
+    B : ndarray of shape (n, r)
+        The basis is XB.
+    """
+    s, V = _leading(gram, NEGLIGIBLE * np.trace(gram))
+    return (V * np.sqrt(s)).T, V / np.sqrt(s)
 
 
 def span_basis(R: Array, H: Array) -> tuple[Array, Array]:
@@ -179,6 +244,13 @@ def solve_shrunk(R: Array, H: Array, eps: float) -> Array:
     if d > n:
         return (H - R @ np.linalg.solve(R.T @ R + eps * np.eye(n), R.T @ H)) / eps
     return np.linalg.solve(R @ R.T + eps * np.eye(d), H)
+
+
+def _leading(K: Array, floor: float) -> tuple[Array, Array]:
+    """Return the eigenvalues above a floor, largest first, and their vectors."""
+    s, Q = np.linalg.eigh(K)
+    kept = np.flatnonzero(s > floor)[::-1]
+    return s[kept], Q[:, kept]
 
 
 def _full_rank(H: Array, R: Array) -> Array:

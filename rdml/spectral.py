@@ -103,7 +103,21 @@ def oriented(P: Array) -> Array:
     -------
     ndarray of shape (d, k)
     """
-    return P * np.sign(P[np.abs(P).argmax(axis=0), np.arange(P.shape[1])])
+    return P * signs(P)
+
+
+def signs(P: Array) -> Array:
+    """Return the sign of the entry that is largest in size, for each axis.
+
+    Parameters
+    ----------
+    P : ndarray of shape (d, k)
+
+    Returns
+    -------
+    ndarray of shape (k,)
+    """
+    return np.where(P.max(axis=0) >= -P.min(axis=0), 1, -1)
 
 
 def frame_data(X: Array, P: Array, eps: float) -> Array:
@@ -155,3 +169,26 @@ def axis_weights(w: Array, tau: float, kappa: float) -> Array:
     ndarray of shape (k,)
     """
     return np.maximum(0, 1 - tau / np.sqrt(w) - kappa / w**2)
+
+
+def completed_root(L: Array, strength: float, eps: float) -> tuple[float, Array, Array]:
+    """Extend a map of the data's span to all directions, as rest·I + E diag(g) Eᵀ.
+
+    Outside the span S = T = 0, so w = 1 and an axis has length 1/√ε. Of the maps with
+    one metric, the symmetric one is the one that no choice of basis affects.
+
+    Parameters
+    ----------
+    L : ndarray of shape (r, r)
+        The map, in an orthonormal basis of the span.
+    strength, eps : float
+
+    Returns
+    -------
+    rest : float
+    E : ndarray of shape (r, r)
+    g : ndarray of shape (r,)
+    """
+    rest = np.sqrt((1 - strength) / eps)
+    squares, E = np.linalg.eigh(L.T @ L)
+    return rest, E, np.sqrt(squares.clip(0)) - rest

@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
+from scipy.linalg import fractional_matrix_power
 from scipy.spatial.distance import cdist
 from sklearn import config_context
 from sklearn.datasets import load_digits, load_wine
@@ -12,7 +13,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from rdml import RDML, RDMLClassifier, datasets
+from rdml import RDML, RDMLClassifier, datasets, edges, scatter
 
 X, Y = datasets.make_lit_surfaces(random_state=0)
 TRAIN, TEST = datasets.split_per_class(Y, 10, random_state=0)
@@ -162,6 +163,7 @@ def test_pandas_output_reaches_only_transform():
         ({"repair": "none"}, "repair must be"),
         ({"distance": "manhattan"}, "distance must be"),
         ({"n_neighbors": 0}, "n_neighbors must be"),
+        ({"edges": 0}, "edges must be above 0"),
         ({"n_neighbors": 179}, "limit of 178"),
         ({"strength": 2}, "strength must be"),
         ({"cv": 1}, "cv must be"),
@@ -204,3 +206,27 @@ def test_a_root_is_chosen_where_it_undoes_a_square(rng):
     plain = RDMLClassifier(repair=None, power=1).fit(np.sqrt(rows), y)
     np.testing.assert_allclose(model.transform(rows), plain.transform(np.sqrt(rows)))
     assert RDMLClassifier(repair=None).fit(rows - 1, y).power_ == 1
+
+
+def test_sharpening_is_a_matrix_power_and_rectifying_loses_nothing(rng):
+    columns = rng.normal(size=(6, 4))
+    C = columns @ columns.T / 4
+    U = edges.sharpen(columns, *scatter.principal_axes(columns / 2, 1e-9), 0.3)
+    assert np.allclose(U, fractional_matrix_power(np.eye(6) + C / 0.3, -0.5) @ columns)
+    above, below = np.split(edges.rectify(U), 2)
+    assert np.allclose(above**2 - below**2, U) and not np.any(above * below)
+
+
+def test_edges_are_chosen_where_only_texture_tells_the_class(rng):
+    y = np.arange(800) % 8
+    rough = np.arange(256) // 32 == y[:, None]
+    rows = (
+        9 + rng.normal(size=(800, 1)) + rng.normal(size=(800, 256)) * (0.1 + rough / 10)
+    )
+    scores = {}
+    for setting in "auto", None:
+        model = RDMLClassifier(repair=None, edges=setting).fit(rows[:600], y[:600])
+        scores[bool(model.edges_)] = model.score(rows[600:], y[600:])
+        assert model.metric_.n_features_in_ == (512 if setting else 256)
+    assert scores[True] > 0.95 > scores[False]
+    assert RDMLClassifier(repair=None, shrinkage=1).fit(rows, y).edges_ is None

@@ -1,9 +1,12 @@
 """Input as people really have it, given to every estimator."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.sparse import csr_array
+from scipy.spatial.distance import pdist
 from sklearn.base import clone
 
 import rdml
@@ -88,3 +91,62 @@ def test_a_feature_that_varies_most_within_similar_pairs(rng):
     model = rdml.RDMLPairs(distance="euclidean").fit(pairs, y)
     assert np.linalg.eigvalsh(model.get_mahalanobis_matrix()).min() > -1e-12
     assert model.score(pairs, y) > 0.95
+
+
+FIXED = {"shrinkage": 0.3, "strength": 0.5}
+STL = {"alpha": 0.4, "rho": 0.01, "background": 100, "focus": 3, "centre": True}
+LEARNED = [
+    (rdml.RDML(**FIXED), lambda m: m.components_),
+    (rdml.RDML(**FIXED, cv="classes"), lambda m: m.components_),
+    (rdml.LowRankDenoiser(), lambda m: m.model_.Q),
+    (rdml.RobustDictionaryLearning(12, class_blocks=True), lambda m: m.components_),
+    (rdml.RDSTL(**STL), lambda m: np.vstack(m.dictionaries_)),
+    (
+        rdml.RDMLClassifier(
+            **FIXED, repair="huber", power=1, edges=3, distance="cosine", n_neighbors=1
+        ),
+        lambda m: m.metric_.components_,
+    ),
+]
+
+
+@pytest.mark.parametrize(("model", "learned"), LEARNED)
+@pytest.mark.parametrize(("seed", "size"), [(0, 4), (1, 8), (2, 16)])
+def test_neither_a_refit_nor_the_order_of_rows_changes_a_sign(
+    model, learned, seed, size
+):
+    X, y = rdml.datasets.make_lit_surfaces(4, 15, size=size, random_state=seed)
+    order = np.random.default_rng(seed).permutation(60)
+    model = clone(model)
+    first = learned(model.fit(X, y)).copy()
+    assert first.any() and np.array_equal(learned(model.fit(X, y)), first)
+    shuffled = learned(model.fit(X[order], y[order]))
+    assert np.allclose(shuffled, first, atol=1e-6 * np.abs(first).max())
+
+
+def test_the_rows_that_a_denoiser_draws_do_not_depend_on_their_order(rng):
+    X = rng.normal(size=(5000, 2)) @ rng.normal(size=(2, 8))
+    X[rng.random(X.shape) < 0.1] = np.nan
+    Q, shuffled = (rdml.LowRankDenoiser().fit(rows).model_.Q for rows in (X, X[::-1]))
+    assert Q.size and np.array_equal(Q, shuffled)
+
+
+@pytest.mark.parametrize("d", [6, 200])
+@pytest.mark.parametrize("seed", range(3))
+def test_distances_ignore_units_origin_and_the_order_of_features(d, seed):
+    rng, y = np.random.default_rng(seed), np.arange(40) % 4
+    X = rng.normal(size=(40, d)) + rng.normal(size=(4, d))[y]
+    moved = (X * 10 ** rng.uniform(-4, 4, d) + rng.normal(size=d))[:, ::-1]
+    model = rdml.RDML(scale_features=True)
+    assert np.allclose(*(pdist(model.fit_transform(rows, y)) for rows in (X, moved)))
+
+
+@pytest.mark.parametrize("strength", [0.5, 1])
+def test_wide_data_is_not_copied(rng, monkeypatch, strength):
+    monkeypatch.setattr(rdml.estimators._columns, "BLOCK_ENTRIES", 2**16)
+    X, y = rng.random((100, 20_000), np.float32), np.arange(100) % 4
+    tracemalloc.start()
+    model = rdml.RDML(strength=strength).fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < model.components_.nbytes + X.nbytes / 2

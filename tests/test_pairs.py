@@ -12,6 +12,7 @@ from sklearn.metrics import accuracy_score, fbeta_score, recall_score, roc_auc_s
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 
 from rdml import RDML, RDMLPairs, datasets, scatter
+from rdml.estimators._columns import standardise
 from rdml.estimators._pair_folds import PairFold, make_splits
 
 FIXED = {
@@ -66,7 +67,8 @@ def test_fold_distances_are_those_of_a_real_fit(distance, k):
     model = RDMLPairs(k, preprocessor=X, **settings).fit(pairs[:50], y[:50])
     held = np.c_[np.arange(59), np.arange(1, 60)]
     X = np.vstack([X, people(30, seed=1)[0]])
-    fold = PairFold((X - model.mean_).T, pairs[:30], 60 + held, held[:, 0] < 9, 300)
+    data = standardise(X, None, False, None)._replace(columns=(X - model.mean_).T)
+    fold = PairFold(data, pairs[:30], 60 + held, held[:, 0] < 9)
     (found,) = fold.distances(0.5, [0.8], k, distance == "cosine")
     assert np.allclose(found, model.pair_distance(X[60 + held]))
 

@@ -1,16 +1,33 @@
-"""Work through blocks of rows on the threads that BLAS would have had."""
+"""Work through rows a block at a time, in turn or on several threads."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from threading import Lock
 
+import numpy as np
 from sklearn.utils import gen_batches
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
+from rdml._typing import Array
+
 BLOCK_ENTRIES = 2**18  # smaller blocks wait on the interpreter, larger ones on memory
 _blas_lock = Lock()  # BLAS's thread count belongs to the whole process
+
+
+def by_blocks(work: Callable[..., Array], *arrays: Array) -> Array:
+    """Return work(*arrays) for a function of (n, d) rows, with small temporaries."""
+    n, d = arrays[0].shape
+    result = None
+    for block in gen_batches(n, max(4 * BLOCK_ENTRIES // d, 128)):
+        part = work(*(array[block] for array in arrays))
+        if len(part) == n:
+            return part
+        if result is None:
+            result = np.empty((n, *part.shape[1:]), part.dtype)
+        result[block] = part
+    return np.asarray(result)
 
 
 def for_each_block(

@@ -9,14 +9,17 @@ import numpy as np
 from scipy.sparse import csr_array
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import normalize
+from sklearn.utils import gen_batches
 
-from rdml import pursuit, residuals
+from rdml import pursuit, residuals, spectral
 from rdml._typing import Array
+from rdml.estimators._blocks import by_blocks
 from rdml.estimators._units import feature_ranges
 from rdml.estimators.dictionary import RobustDictionaryLearning
 from rdml.scatter import principal_axes
 
 BACKGROUND_RANK = 300
+STACKED_ENTRIES = 2**21
 
 
 class Sphere(NamedTuple):
@@ -33,7 +36,7 @@ class Sphere(NamedTuple):
         To keep its place, features are centred and divided by their range, and get one
         more, constant feature, as large as a typical sample.
         """
-        ranges = feature_ranges(rows if rows.dtype.kind == "f" else rows.astype(float))
+        ranges = feature_ranges(rows)
         if not centre:
             return cls(np.zeros_like(ranges), np.full_like(ranges, ranges.max()), 0)
         mean, unit = rows.mean(axis=0, dtype=float), np.where(ranges, ranges, np.inf)
@@ -43,13 +46,16 @@ class Sphere(NamedTuple):
 
     def columns(self, rows: Array) -> Array:
         """Return the (d + 1, n) unit vectors."""
+        return by_blocks(self._lifted, rows).T
+
+    def _lifted(self, rows: Array) -> Array:
         lifted = np.c_[(rows - self.mean) / self.unit, np.full(len(rows), self.height)]
-        return normalize(lifted, copy=False).T
+        return normalize(lifted, copy=False)
 
     def atoms(self, F: Array) -> Array:
         """Return (d + 1, r) directions as unit rows, in the features' own units."""
         unit = np.where(np.isfinite(self.unit), self.unit, 0)
-        rows = F[:-1].T * (unit / unit.max())
+        rows = spectral.oriented(F[:-1] * (unit / unit.max())[:, None]).T
         return normalize(rows) if len(rows) else rows
 
 
@@ -88,11 +94,13 @@ def pursue(X: Array, members: Array, alpha: float, tol: float) -> list[Array]:
     factors = [X[:, :0]] * len(sizes)
     for n in np.unique(sizes[sizes > 0]):  # blocks of one size are solved together
         alike = np.flatnonzero(sizes == n)
-        Z = np.stack([X[:, members[:, k]] for k in alike])
-        if (lam := alpha * n**0.5) > 1:
-            Z = _pursue_in_span(Z, lam, tol)
-        for k, Z_k in zip(alike, Z, strict=True):
-            factors[k] = residuals.root_factor(Z_k, n)
+        for batch in gen_batches(len(alike), 1 + STACKED_ENTRIES // (n * len(X))):
+            own = np.nonzero(members.T[alike[batch]])[1].reshape(-1, n)
+            Z = X.T[own].swapaxes(1, 2)
+            if (lam := alpha * n**0.5) > 1:
+                Z = _pursue_in_span(Z, lam, tol)
+            for k, Z_k in zip(alike[batch], Z, strict=True):
+                factors[k] = residuals.root_factor(Z_k, n)
     return factors
 
 
@@ -105,17 +113,6 @@ def _pursue_in_span(X: Array, lam: float, tol: float) -> Array:
     return Z if Q is None else Q @ Z
 
 
-def unlabelled_factor(X: Array) -> Array:
-    """Return a factor of the covariance of unit columns, without its noise.
-
-    White noise seldom has a singular value above 2.5 times its median one.
-    """
-    c, Q = principal_axes((X - X.mean(axis=1)[:, None]) / X.shape[1] ** 0.5, 1e-12)
-    median = np.median(np.pad(c, (0, min(X.shape) - len(c))))
-    rank = min(np.sum(c > 2.5**2 * median), BACKGROUND_RANK)
-    return Q[:, :rank] * np.sqrt(c[:rank])
-
-
 class Training:
     """Labelled unit columns, with the parts that many settings can share."""
 
@@ -124,6 +121,8 @@ class Training:
     ) -> None:
         self.X, self.members, self.others, self.tol = X, members, others, tol
         self.means = X @ csr_array(members) / members.sum(axis=0).clip(1)
+        if self.means.shape[1] > len(X):  # only their span matters
+            self.means = principal_axes(self.means, 1e-10)[1]
         self._solved: dict[float, list[Array]] = {}
 
     @cached_property

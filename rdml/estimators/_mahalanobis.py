@@ -14,13 +14,12 @@ from sklearn.base import (
 )
 from sklearn.preprocessing import normalize
 from sklearn.utils import Tags, check_array
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from rdml._typing import Array
-from rdml._validation import check_flat, check_square
+from rdml._validation import FLOATS, check_square, new_rows
+from rdml.estimators._blocks import by_blocks
 from rdml.estimators._solving import WideMap
-
-FLOATS = (np.float64, np.float32)
 
 
 class MahalanobisTransformer(
@@ -53,8 +52,7 @@ class MahalanobisTransformer(
             float32 for float32 input, and otherwise float64.
         """
         check_is_fitted(self, "mean_")
-        check_flat(X)
-        rows = validate_data(self, X, dtype=FLOATS, reset=False)
+        rows = new_rows(self, X, FLOATS)
         return self._embed(rows)
 
     def pair_distance(self, pairs: ArrayLike) -> Array:
@@ -73,7 +71,8 @@ class MahalanobisTransformer(
         if shape[1:] != (2, d):
             raise ValueError(f"pairs must have shape (n_pairs, 2, {d}); got {shape}.")
         ends = check_array(pairs, dtype=FLOATS, allow_nd=True, input_name="pairs")
-        return _between(self._linear(), ends[:, 0], ends[:, 1], self._centre())
+        between = partial(_between, self._linear(), centre=self._centre())
+        return by_blocks(between, ends[:, 0], ends[:, 1])
 
     def pair_score(self, pairs: ArrayLike) -> Array:
         """Return each pair's similarity, which is minus its distance.
@@ -131,7 +130,10 @@ class MahalanobisTransformer(
         return None
 
     def _embed(self, rows: Array) -> Array:
-        Z = _map(self._linear(), rows - self.mean_.astype(rows.dtype, copy=False))
+        L, mean = self._linear(), self.mean_.astype(rows.dtype, copy=False)
+        if not isinstance(L, WideMap):
+            L = L.astype(rows.dtype, copy=False)
+        Z = by_blocks(lambda block: _map(L, block - mean), rows)
         return Z if self._centre() is None else normalize(Z, copy=False)
 
     @property

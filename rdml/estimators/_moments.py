@@ -3,13 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 from sklearn.utils import gen_batches
 
 from rdml import scatter
 from rdml._typing import Array
 from rdml._validation import check_square, float_type
-from rdml.estimators._units import Standardised, feature_ranges
+from rdml.estimators._columns import Standardised, unit_gains
+from rdml.estimators._units import feature_ranges
 
 BLOCK_ROWS = 2048
 
@@ -47,21 +47,11 @@ def add_rows(old: Moments | None, rows: Array, y: Array) -> Moments:
             np.minimum(low, block.min(axis=0)),
             np.maximum(high, block.max(axis=0)),
         )
-        present, inverse, sizes = np.unique(
-            codes[batch], return_inverse=True, return_counts=True
+        present, inverse = np.unique(codes[batch], return_inverse=True)
+        counts[present], means[present], added = scatter.merge(
+            counts[present], means[present], block.T, inverse
         )
-        centres = (
-            csr_array((1 / sizes[inverse], (inverse, np.arange(len(block))))) @ block
-        )
-        deviations = centres[inverse]
-        deviations -= block
-        # Joining two parts of a class adds the scatter of their two means.
-        shifts, shares = centres - means[present], sizes / (counts[present] + sizes)
-        joins = shifts * np.sqrt(counts[present] * shares)[:, None]
-        within += deviations.T @ deviations
-        within += joins.T @ joins
-        means[present] += shares[:, None] * shifts
-        counts[present] += sizes
+        within += added
     kind = np.result_type(old.limits, float_type(rows))
     return Moments(classes, counts, means, within, np.array([low, high], kind))
 
@@ -70,10 +60,9 @@ def factors(moments: Moments, scale: bool) -> tuple[Standardised, Array, Array]:
     """Return the units, with stand-in columns of the right covariance; and R and H."""
     _, counts, means, within, limits = moments
     ranges, shares = feature_ranges(limits), counts / counts.sum()
-    varies = ranges > 0
-    units = np.where(scale, ranges[varies], ranges.max())
-    s, Q = np.linalg.eigh(within[varies][:, varies] / np.outer(units, units))
+    varies, gains = ranges > 0, unit_gains(ranges, scale)
+    s, Q = np.linalg.eigh((within * gains * gains[:, None])[varies][:, varies])
     R = Q * np.sqrt(s.clip(0) / counts.sum())
-    H = scatter.between_factor(means[:, varies] / units, shares, R)
+    H = scatter.between_factor((means * gains)[:, varies], shares, R)
     columns = np.hstack([R, H]) * np.sqrt(len(R) + H.shape[1])
-    return Standardised(columns, shares @ means, varies, units, scale), R, H
+    return Standardised(columns, shares @ means, varies, gains, scale, limits[:0]), R, H

@@ -12,8 +12,9 @@ from sklearn.utils import gen_batches
 
 from rdml import scatter
 from rdml._typing import Array
+from rdml.estimators._columns import Standardised
+from rdml.estimators._folds import Basis
 from rdml.estimators._sampling import N_FOLDS
-from rdml.estimators._tuning import Basis
 
 ENOUGH_PAIRS, MAX_PAIRS = 500, 5000  # held out, of each kind
 FEW_PAIRS = 20
@@ -105,10 +106,11 @@ class PairFold(Basis):
     """One split: similar pairs to train on, and held-out pairs with their labels."""
 
     def __init__(
-        self, X: Array, train: Array, held: Array, similar: Array, d: int
+        self, data: Standardised, train: Array, held: Array, similar: Array
     ) -> None:
         points, ends = np.unique(held, return_inverse=True)
-        super().__init__(*scatter.pair_factors(X, train), X, [points], d, whole=True)
+        R, H = scatter.pair_factors(data.columns, train)
+        super().__init__(R, H, data, [points], whole=True)
         self.ends, self.similar = ends.reshape(-1, 2).T, similar
         self._products: dict[float, Array] = {}
 

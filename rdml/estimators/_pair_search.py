@@ -6,8 +6,8 @@ import numpy as np
 
 from rdml._typing import Array
 from rdml.estimators import _tuning
+from rdml.estimators._columns import Standardised
 from rdml.estimators._pair_folds import PairFold, Split
-from rdml.estimators._units import Standardised
 
 MAX_SEARCH_RANK = 1500  # each shrinkage costs the cube of this
 
@@ -30,10 +30,9 @@ class Trials(NamedTuple):
         """Return the columns of a table of every setting tried, best row first."""
         tables = {}
         for scaled, data in scalings.items():
-            X, d = _tuning.in_span(data.columns), len(data.columns)
-            most = MAX_SEARCH_RANK if len(X) > MAX_SEARCH_RANK else None
+            most = MAX_SEARCH_RANK if len(data.columns) > MAX_SEARCH_RANK else None
             folds = [
-                self._fold(X, d, train[:most], held) for train, held in self.splits
+                self._fold(data, train[:most], held) for train, held in self.splits
             ]
             for distance in distances:
                 tables[scaled, distance] = _tuning.search(
@@ -51,10 +50,9 @@ class Trials(NamedTuple):
         On wide data a Euclidean distance drifts with the number of training pairs. The
         drift from a fold to the whole is taken to be that from a like part of the fold.
         """
-        X, d = _tuning.in_span(data.columns), len(data.columns)
 
         def distances(train: Array, held: Array) -> Array:
-            fold = self._fold(X, d, train, held)
+            fold = self._fold(data, train, held)
             return fold.distances(shrinkage, [strength], self.k, cosine)[0]
 
         found, drifts = [], []
@@ -66,5 +64,5 @@ class Trials(NamedTuple):
         labels = np.concatenate([self.similar[held] for _, held in self.splits])
         return np.concatenate(found) * np.median(drifts), labels
 
-    def _fold(self, X: Array, d: int, train: Array, held: Array) -> PairFold:
-        return PairFold(X, self.pairs[train], self.pairs[held], self.similar[held], d)
+    def _fold(self, data: Standardised, train: Array, held: Array) -> PairFold:
+        return PairFold(data, self.pairs[train], self.pairs[held], self.similar[held])

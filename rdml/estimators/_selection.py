@@ -10,9 +10,9 @@ from sklearn.preprocessing import normalize
 from tqdm import tqdm
 
 from rdml._typing import Array
-from rdml.estimators import _tuning, _units, _votes
+from rdml.estimators import _columns, _features, _tuning, _votes
+from rdml.estimators._folds import Fold, make_folds
 from rdml.estimators._sampling import ENOUGH_QUERIES, MAX_QUERIES, N_FOLDS
-from rdml.estimators._tuning import Fold
 
 NEIGHBOURS = (1, 3, 5, 9, 15, 25)
 HEADINGS = {"shrinkage": "shrinkage, retuned for a vote"}
@@ -28,6 +28,7 @@ class Settings(NamedTuple):
     strength: Any
     power: Any
     vote: Any
+    edges: Any
 
 
 class Trial(NamedTuple):
@@ -38,21 +39,35 @@ class Trial(NamedTuple):
     scores: Array
 
 
+def scaling(scale: bool | str, settings: Settings) -> bool | str:
+    """Return the metric's `scale_features`; edge features already share a unit."""
+    return False if scale == "auto" and settings.edges else scale
+
+
 def folds_of(
-    y: Array, scale: bool | str, cv: Any, seed: int, rows: Array, enough: int
+    data: dict[str | None, Array],
+    y: Array,
+    scale: bool | str,
+    cv: Any,
+    seed: int,
+    settings: Settings,
+    enough: int = ENOUGH_QUERIES,
 ) -> list[Fold]:
-    """Split (n, d) rows just as RDML would."""
-    X = _units.standardise(rows, y, scale, seed).columns
-    return _tuning.make_folds(X, y, cv, np.random.RandomState(seed), enough)
+    """Split the features that some settings give, just as RDML would."""
+    _, rows = _features.learn(
+        data[settings.repair], settings.power, settings.edges, settings.distance
+    )
+    X = _columns.standardise(rows, y, scaling(scale, settings), seed)
+    return make_folds(X, y, cv, np.random.RandomState(seed), enough)
 
 
 def select(
     wanted: Settings,
-    data: dict[str | None, Array],
-    split: Callable[[Array, int], list[Fold]],
+    repairs: list[str | None],
+    folds_for: Callable[..., list[Fold]],
     verbose: bool,
 ) -> tuple[Settings, dict[str, Array] | None]:
-    """Settle each "auto" in turn, given the rows after each repair, default first.
+    """Settle each "auto" in turn, given the repairs to try, default first.
 
     Returns the settings, and the table that chose them.
     """
@@ -62,13 +77,11 @@ def select(
         distance="euclidean" if wanted.distance == "auto" else wanted.distance,
         power=1.0 if wanted.power == "auto" else wanted.power,
         vote="plain" if wanted.vote == "auto" else wanted.vote,
+        edges=None if wanted.edges == "auto" else wanted.edges,
     )
 
-    def folds_for(settings: Settings, enough: int = ENOUGH_QUERIES) -> list[Fold]:
-        return split(_units.powered(data[settings.repair], settings.power), enough)
-
     prepared, trials = {}, []
-    for repair in tqdm(data, "tuning", unit="repair", disable=not verbose):
+    for repair in tqdm(repairs, "tuning", unit="repair", disable=not verbose):
         prepared[repair] = folds_for(usual._replace(repair=repair))
         trials.append(try_metric(prepared[repair], usual._replace(repair=repair)))
     best, rows = choose("repair", trials)
@@ -77,15 +90,26 @@ def select(
         prepared[best.settings.repair],
     )
 
+    del prepared
+
+    def challenge(name: str, value: Any, *bar: float) -> None:
+        nonlocal best, folds, usual
+        rival = usual._replace(**{name: value})
+        same_features = name == "distance" and not rival.edges
+        its_folds = folds if same_features else folds_for(rival)
+        best, more = choose(name, [best, try_metric(its_folds, rival)], *bar)
+        rows.extend(more)
+        if more[1]["chosen"]:
+            usual, folds = rival, its_folds
+
     if wanted.distance == "auto":
-        cosine = try_metric(folds, usual._replace(distance="cosine"))
-        best, more = choose("distance", [best, cosine])
-        rows += more
+        challenge("distance", "cosine")
     if wanted.power == "auto":
-        root = usual._replace(distance=best.settings.distance, power=0.5)
-        rooted = folds_for(root)
-        best, more = choose("power", [best, try_metric(rooted, root)], 1, 0.005)
-        rows, folds = rows + more, rooted if best.settings.power == 0.5 else folds
+        challenge("power", 0.5, 1, 0.005)
+    if wanted.edges == "auto":
+        n = len(folds[0].gallery_labels) + len(folds[0].query_labels)
+        bar = (0, 0) if n >= _features.SAMPLES_TO_TRUST else (2, 0.01)
+        challenge("edges", _features.ridge_for(best.settings.shrinkage), *bar)
     if wanted.n_neighbors != "auto":
         return best.settings._replace(n_neighbors=wanted.n_neighbors), _table(rows)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from rdml import alm, proximal, scatter, spectral
 from rdml._typing import Array
-from rdml.estimators._units import Standardised
+from rdml.estimators._columns import Standardised
 
 
 class WideMap(NamedTuple):
@@ -40,37 +40,32 @@ def solve(
 
     If `whole`, the map keeps the directions outside the span of R and H.
     """
-    X, varies = data.columns, data.varies
+    X = data.columns
     total = scatter.variance(X) / X.shape[1]
-    eps = scatter.noise_variance(shrinkage, scatter.variance(R), total, len(X))
-    gains = np.full(len(varies), 0 if data.scaled else 1 / data.units[0], float)
-    gains[varies] = 1 / data.units
+    eps = scatter.noise_variance(shrinkage, scatter.variance(R), total, data.d)
 
     if whole and k is None and strength < 1:
         s, Q = scatter.span_basis(R, H)
         w, P = spectral.diagonal_frame(s, Q.T @ H, eps, len(s))
-        if len(s) < np.count_nonzero(gains):
+        if len(s) < np.count_nonzero(data.gains):
             L, history = _weigh(
                 Q.T @ X if alm_options else X, w, P, eps, strength, alm_options
             )
-            # Outside the span S = T = 0, so w = 1 and an axis has length 1/√ε.
-            rest = np.sqrt((1 - strength) / eps)
-            # The symmetric root is the one that no choice of basis affects.
-            squares, E = np.linalg.eigh(L.T @ L)
-            axes = np.zeros((len(varies), len(s)))
-            axes[varies] = Q @ E
-            return WideMap(rest, axes, squares.clip(0) ** 0.5 - rest, gains), w, history
-        P = spectral.oriented(Q @ P)
+            rest, E, g = spectral.completed_root(L, strength, eps)
+            axes = data.over_features((Q @ E).T).T
+            return WideMap(rest, axes, g, data.gains), w, history
+        P = Q @ P
     else:
         w, P = spectral.frame(R, H, eps, k or (H.shape[1] if strength == 1 else None))
     if len(w) < (k or 0):
         raise ValueError(
             f"n_components={k} is above the limit of {len(w)}, the rank of the "
-            f"centred training data (n_features={len(varies)})."
+            f"centred training data (n_features={len(data.gains)})."
         )
     L, history = _weigh(X, w, P, eps, strength, alm_options)
-    components = np.zeros((len(L), len(varies)))
-    components[:, varies] = L / data.units
+    components = data.over_features(L)  # may be as large as the data, so not copied
+    components *= spectral.signs(components.T)[:, None]
+    components *= data.gains
     return components, w, history
 
 

@@ -9,6 +9,7 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import gen_batches
 from tqdm import tqdm
 
+from rdml import residuals, scatter
 from rdml._typing import Array
 from rdml.estimators import _class_models as models
 from rdml.estimators._decisions import HeldOut, own_over_rival
@@ -52,8 +53,19 @@ class View(NamedTuple):
         sphere = models.Sphere.fit(rows, centre)
         if not len(unlabelled):
             return cls(sphere, sphere.columns(rows), None)
-        others = models.unlabelled_factor(sphere.columns(unlabelled))
+        others = residuals.signal_factor(
+            sphere.columns(unlabelled), models.BACKGROUND_RANK
+        )
         return cls(sphere, sphere.columns(rows), others)
+
+    def in_span(self) -> "View":
+        """Rotate wide samples into their span, which changes no residual among them."""
+        parts = [self.X] if self.others is None else [self.X, self.others]
+        if len(self.X) <= 2 * sum(part.shape[1] for part in parts):
+            return self
+        gram = np.block([[a.T @ b for b in parts] for a in parts])
+        X, others = np.hsplit(scatter.span_coordinates(gram)[0], [self.X.shape[1]])
+        return View(self.sphere, X, None if self.others is None else others)
 
     def training(self, members: Array, train: Array, tol: float) -> models.Training:
         """Return some of the labelled samples, ready to learn from."""
@@ -70,7 +82,7 @@ def make_splits(
         return []
     else:  # rows with several labels are too varied to stratify
         strata = members.argmax(axis=1) * (y.ndim == 1)
-        splits = dealt_splits(strata, first_copies(rows.T, strata), rng)
+        splits = dealt_splits(strata, first_copies(rows, strata), rng)
     index, by_size = np.arange(len(rows)), np.argsort(members.sum(0), kind="stable")
     rarest = members[:, by_size].argmax(axis=1)
     return [
@@ -126,7 +138,7 @@ def search(
     )
     if lasso:
         best_after(product(views, [first, *alphas], *metrics), "alpha")
-    else:
+    else:  # the background and the focus interact, so neither can be chosen first
         best = best_after(product(views, [first], *metrics), "metric")
         best_after((best._replace(alpha=alpha)[:4] for alpha in alphas), "alpha")
     ranked = sorted(scores, key=scores.__getitem__, reverse=True)
@@ -154,6 +166,4 @@ def hold_out(
             ratios[part] = np.exp(own_over_rival(L, own) / 2)
             some = np.arange(len(part)) < share * len(part)
             kept.append(HeldOut(L[:, some], own[:, some], modelled & some[some]))
-    firsts = ratios[first_copies(X, members.argmax(axis=1))]
-    held = HeldOut._make(map(np.hstack, zip(*kept, strict=True)))
-    return held, np.where(np.isnan(ratios), firsts, ratios)
+    return HeldOut._make(map(np.hstack, zip(*kept, strict=True))), ratios

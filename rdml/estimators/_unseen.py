@@ -6,7 +6,8 @@ import numpy as np
 from scipy.stats import t as student
 
 from rdml._typing import Array
-from rdml.estimators import _tuning, _units
+from rdml.estimators import _columns, _tuning
+from rdml.estimators._folds import Fold
 from rdml.estimators._sampling import MAX_QUERIES, N_FOLDS, first_copies
 
 EUCLIDEAN = 1e9  # a shrinkage that leaves nothing of the scatter
@@ -21,7 +22,7 @@ def too_small(rows: Array, y: Array) -> bool:
     sizes = np.bincount(y)
     if np.median(sizes[y]) > 2:
         return False
-    return bool(np.sum(np.bincount(y[np.unique(first_copies(rows.T, y))]) > 1) >= 10)
+    return bool(np.sum(np.bincount(y[np.unique(first_copies(rows, y))]) > 1) >= 10)
 
 
 def class_splits(
@@ -59,13 +60,11 @@ def search(
     if strength == "auto" and n_classes < MANY_CLASSES:
         # A few axes can separate the few classes held out, but not the many to come.
         strengths = [t for t in strengths if t <= 1 - 1 / n_classes]
-    splits = list(class_splits(y, first_copies(rows.T, y), rng))
+    splits = list(class_splits(y, first_copies(rows, y), rng))
     folds, tables = {}, {}
-    for scaled, data in _units.scalings(rows, scale).items():
-        X, d = _tuning.in_span(data.columns), len(data.columns)
+    for scaled, data in _columns.scalings(rows, scale).items():
         folds[scaled] = [
-            _tuning.Fold(X, y, train, held, held, d, unseen=True)
-            for train, held in splits
+            Fold(data, y, train, held, held, unseen=True) for train, held in splits
         ]
         tables[scaled,] = _tuning.search(folds[scaled], shrinkages, strengths, k)
     table = _tuning.best_first(tables, "scale_features")

@@ -22,8 +22,9 @@ from tqdm import tqdm
 from rdml import _validation, losses
 from rdml._typing import Array, Seed
 from rdml._validation import NUMBERS
-from rdml.estimators import _selection, _units, _votes
-from rdml.estimators._repair import repair_candidates
+from rdml.estimators import _features, _selection, _votes
+from rdml.estimators._repair import Repair, repair_candidates
+from rdml.estimators._sampling import TUNING_ROWS, draw_rows
 from rdml.estimators.rdml import RDML
 
 BATCH_ENTRIES = 2**21
@@ -36,9 +37,9 @@ class RDMLClassifier(
     """Repair each sample, map it by RDML, and let its nearest neighbours vote.
 
     Every "auto" setting is chosen on held-out training samples: first the repair,
-    then the distance and the power, each with its own best metric, and last how the
-    neighbours vote. If many neighbours help, as they do when labels are wrong, more
-    shrinkage is tried too. :meth:`explain` shows what was chosen, and why.
+    then the distance, the power and edge features, each with its own best metric, and
+    last how the neighbours vote. If many neighbours help, as they do when labels are
+    wrong, more shrinkage is tried too. :meth:`explain` shows what was chosen, and why.
 
     Parameters
     ----------
@@ -50,6 +51,11 @@ class RDMLClassifier(
     power : float or "auto", default="auto"
         Repaired values are raised to this power, and keep their signs. "auto" tries 1
         and, unless X has negative values, 0.5, which evens out strong light.
+    edges : float, None or "auto", default="auto"
+        A number replaces the d values by 2d edge features; see :mod:`rdml.edges`. It
+        is the filter's ε over the mean variance, so a smaller one sharpens more.
+        "auto" tries None and, on 256 or more features with no negative values, a number
+        from 3 to 30. It is None if `shrinkage` is given, or `scale_features` is True.
     distance : {"auto", "euclidean", "cosine"}, default="auto"
         The distance in the learned space.
     n_neighbors : int or "auto", default="auto"
@@ -73,6 +79,7 @@ class RDMLClassifier(
     Attributes
     ----------
     repair_ : str or None
+    edges_ : float or None
     distance_, vote_ : str
     n_neighbors_ : int
     power_, shrinkage_, strength_ : float
@@ -80,7 +87,7 @@ class RDMLClassifier(
     denoiser_ : LowRankDenoiser or None
         The denoiser whose loss is ``repair_``.
     metric_ : RDML
-        Fitted to the samples after their repair and power.
+        Fitted to the samples after their repair, power and edge features.
     cv_results_ : dict of ndarrays, or None
         A row for each trial: which setting it was ``"choosing"``, all the settings,
         held-out ``"accuracy"``, the ``"gain"`` in score over the default, the gain
@@ -105,6 +112,7 @@ class RDMLClassifier(
         *,
         repair: str | None = "auto",
         power: float | str = "auto",
+        edges: float | str | None = "auto",
         distance: str = "auto",
         n_neighbors: int | str = "auto",
         vote: str = "auto",
@@ -117,6 +125,7 @@ class RDMLClassifier(
     ) -> None:
         self.repair = repair
         self.power = power
+        self.edges = edges
         self.distance = distance
         self.n_neighbors = n_neighbors
         self.vote = vote
@@ -133,7 +142,8 @@ class RDMLClassifier(
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            NaN means missing, unless ``repair=None``.
+            NaN means missing, unless ``repair=None``. From 40,000 rows the settings
+            are chosen on a sample, as in :meth:`RDML.fit`.
         y : array-like of shape (n_samples,)
             Labels of at least two classes, one of which has two samples or more.
 
@@ -151,21 +161,17 @@ class RDMLClassifier(
         seed: Any = self.random_state  # an integer, so that all trials draw alike
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31 - 1)
-        wanted = self._wanted(rows)
-        cv = self.cv
-        if "auto" in wanted and not isinstance(cv, str):  # all trials share the splits
-            cv = list(check_cv(cv, codes, classifier=True).split(rows, codes))
-
         candidates = repair_candidates(rows, self.repair, seed, self.verbose)
-        data = {name: repaired for name, (_, repaired) in candidates.items()}
-        folds = partial(_selection.folds_of, codes, self.scale_features, cv, seed)
-        best, table = _selection.select(wanted, data, folds, self.verbose)
+        best, table = self._choose(rows, codes, candidates, seed)
         repair, repaired = candidates[best.repair]
-        repaired = _units.powered(repaired, best.power)
+        del candidates
+        edge_filter, repaired = _features.learn(
+            repaired, best.power, best.edges, best.distance
+        )
         metric = RDML(
             shrinkage=best.shrinkage,
             strength=best.strength,
-            scale_features=self.scale_features,
+            scale_features=_selection.scaling(self.scale_features, best),
             random_state=seed,
         ).set_output(transform="default")
         gallery = _embed(repaired, metric.fit(repaired, codes), best.distance)
@@ -174,7 +180,8 @@ class RDMLClassifier(
         # State changes only here, so a fit that fails leaves the last one whole.
         validate_data(self, X, y, skip_check_array=True)
         self.repair_, self.distance_, self.n_neighbors_ = best[:3]
-        self.shrinkage_, self.strength_, self.power_, self.vote_ = best[3:]
+        self.shrinkage_, self.strength_, self.power_, self.vote_ = best[3:7]
+        self.edges_, self._edge_filter = best.edges, edge_filter
         self.cv_results_, self._gallery = table, gallery
         self.classes_, self.metric_, self.denoiser_ = classes, metric, repair.denoiser
         if self.denoiser_ is not None:
@@ -259,8 +266,7 @@ class RDMLClassifier(
         -------
         str
             Lines to print. A star marks each choice. Gains are in points of smoothed
-            accuracy for the repair, the distance and the power, and then of plain
-            accuracy.
+            accuracy up to the edges, and then of plain accuracy.
         """
         check_is_fitted(self, "metric_")
         used = ", ".join(f"{name}={getattr(self, name + '_')!r}" for name in SETTINGS)
@@ -279,23 +285,47 @@ class RDMLClassifier(
     def _batches(self, X: ArrayLike, keep_type: bool = False) -> Iterator[Array]:
         """Yield the mapped samples, a bounded number at a time."""
         check_is_fitted(self, "metric_")
-        _validation.check_flat(X)
-        finite = "allow-nan" if self._repair.fills_nan else True
-        rows = validate_data(
-            self, X, dtype=NUMBERS, ensure_all_finite=finite, reset=False
-        )
+        rows = _validation.new_rows(self, X, nan=self._repair.fills_nan)
         width = max(rows.shape[1], len(self.classes_))
         batches = list(gen_batches(len(rows), max(BATCH_ENTRIES // width, 16)))
         for batch in tqdm(batches, "queries", unit="batch", disable=not self.verbose):
-            repaired = _units.powered(self._repair.apply(rows[batch]), self.power_)
+            repaired = _features.powered(self._repair.apply(rows[batch]), self.power_)
+            if self._edge_filter is not None:
+                repaired = self._edge_filter(repaired)
             Z = _embed(repaired, self.metric_, self.distance_)
             yield Z.astype(_validation.float_type(rows), copy=False) if keep_type else Z
+
+    def _choose(
+        self,
+        rows: Array,
+        y: Array,
+        candidates: dict[str | None, tuple[Repair, Array]],
+        seed: int,
+    ) -> tuple[_selection.Settings, dict[str, Array] | None]:
+        """Return the settings, and the table that chose them."""
+        wanted, cv, drawn = self._wanted(rows), self.cv, None
+        if isinstance(cv, str | Integral):
+            drawn = draw_rows(y, TUNING_ROWS, np.random.RandomState(seed))
+        some = slice(None) if drawn is None else drawn
+        if "auto" in wanted and not isinstance(cv, str):  # all trials share the splits
+            cv = list(check_cv(cv, y[some], classifier=True).split(rows[some], y[some]))
+        data = {name: repaired[some] for name, (_, repaired) in candidates.items()}
+        folds = partial(
+            _selection.folds_of, data, y[some], self.scale_features, cv, seed
+        )
+        return _selection.select(wanted, list(data), folds, self.verbose)
 
     def _wanted(self, rows: Array) -> _selection.Settings:
         """Return the settings, with "auto" only where there is something to try."""
         wanted = _selection.Settings(*(getattr(self, name) for name in SETTINGS))
-        if self.power == "auto" and np.any(rows < 0):
+        signed = np.any(rows < 0)
+        if self.power == "auto" and signed:
             wanted = wanted._replace(power=1.0)
+        # These two settings would mean something else for other features.
+        settled = self.shrinkage != "auto" or self.scale_features not in ("auto", False)
+        few = rows.shape[1] < _features.EDGE_PIXELS
+        if self.edges == "auto" and (signed or settled or few):
+            wanted = wanted._replace(edges=None)
         if self.vote == "auto" and self.n_neighbors != "auto":
             return wanted._replace(vote="plain")
         if self.vote == "kriging" and self.n_neighbors == "auto":
@@ -310,6 +340,8 @@ class RDMLClassifier(
             "distance", self.distance, ("auto", "euclidean", "cosine")
         )
         _validation.check_positive("power", self.power, auto=True)
+        if self.edges is not None:
+            _validation.check_positive("edges", self.edges, auto=True)
         _validation.check_choice("vote", self.vote, ("auto", "plain", "kriging"))
         if self.n_neighbors != "auto":
             _validation.check_count("n_neighbors", self.n_neighbors)
@@ -320,6 +352,11 @@ class RDMLClassifier(
                 )
         shared = "shrinkage", "strength", "scale_features", "cv"
         RDML(**{name: getattr(self, name) for name in shared})._check_settings()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A model that was stored before `edges` existed has none.
+        fitted = dict.fromkeys(("edges_", "_edge_filter") if "metric_" in state else ())
+        super().__setstate__({"edges": None, **fitted, **state})
 
     @property
     def _n_features_out(self) -> int:

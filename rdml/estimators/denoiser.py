@@ -15,6 +15,7 @@ from rdml._typing import Array, Seed
 from rdml._validation import NUMBERS
 from rdml.estimators import _units
 from rdml.estimators._blocks import for_each_block
+from rdml.estimators._sampling import spread
 from rdml.overreach import overreaches
 
 MAX_FIT_SAMPLES = 4000  # more hardly improve a hundred axes
@@ -58,7 +59,7 @@ class LowRankDenoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     max_iter : int, default=50
         The most sweeps in `fit`, and for a new sample once its λ has cooled.
     random_state : int, RandomState or None, default=0
-        Draws the starting axes, and 4,000 samples to fit if there are more.
+        Draws the starting axes.
     verbose : bool, default=False
         Show progress bars.
 
@@ -116,7 +117,8 @@ class LowRankDenoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            At least two samples, and at least one value of every feature.
+            At least two samples, and at least one value of every feature. Of more
+            than 4,000, an even spread of that many is fitted.
         y : ignored
 
         Returns
@@ -133,7 +135,7 @@ class LowRankDenoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             estimator=self,
         )
         rng = check_random_state(self.random_state)
-        rows = _draw_rows(rows, rng)
+        rows = _draw_rows(rows)
         rank = min(self.max_rank, max(min(rows.shape) // 2, 1))
         V = rng.standard_normal((rank, len(rows))).astype(np.float32)
 
@@ -214,10 +216,7 @@ class LowRankDenoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def _check_rows(self, X: ArrayLike) -> Array:
         check_is_fitted(self, "model_")
-        _validation.check_flat(X)
-        return validate_data(
-            self, X, dtype=NUMBERS, ensure_all_finite="allow-nan", reset=False
-        )
+        return _validation.new_rows(self, X, nan=True)
 
     def _repair(self, rows: Array) -> tuple[Array, Array]:
         """Return the repair of validated rows, and each one's mean distrust."""
@@ -257,12 +256,14 @@ class LowRankDenoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return tags
 
 
-def _draw_rows(rows: Array, rng: np.random.RandomState) -> Array:
+def _draw_rows(rows: Array) -> Array:
     """Return the rows to fit, among which every column has a value."""
-    drawn = np.sort(rng.permutation(len(rows))[:MAX_FIT_SAMPLES])
+    drawn = spread(rows, MAX_FIT_SAMPLES)
     for j in np.flatnonzero(np.isnan(rows[drawn]).all(axis=0)):
+        if not np.isnan(rows[drawn, j]).all():
+            continue  # a row added for an earlier column has it
         seen = np.flatnonzero(~np.isnan(rows[:, j]))
         if not len(seen):
             raise ValueError(f"Column {j} of X is all NaN, so nothing can fill it in.")
-        drawn = np.union1d(drawn, seen[:1])
+        drawn = np.r_[drawn, seen[spread(rows[seen], 1)]]
     return rows[drawn]

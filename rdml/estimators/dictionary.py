@@ -25,7 +25,7 @@ from tqdm import tqdm
 
 from rdml import _validation, irls, pursuit
 from rdml._typing import Array, Seed
-from rdml.estimators._mahalanobis import FLOATS
+from rdml.estimators._sampling import spread
 
 ZETA = 1e-10  # for samples whose median length is 1
 SUPPORT = 1e-3  # smoothed rows never reach 0; this share of the longest counts as 0
@@ -127,7 +127,7 @@ class RobustDictionaryLearning(
         _validation.check_flat(X)
         rows = check_array(X, dtype=float, estimator=self)
         n_atoms = self._check_settings(*rows.shape)
-        members = self._members(rows, y)
+        members = [block[spread(rows[block])] for block in self._members(rows, y)]
         unit = _typical_length(rows)
         blocks = [rows[block].T / unit for block in members]
         lams = self._penalties(blocks)
@@ -170,8 +170,7 @@ class RobustDictionaryLearning(
             float32 for float32 input, and otherwise float64.
         """
         check_is_fitted(self, "components_")
-        _validation.check_flat(X)
-        rows = validate_data(self, X, dtype=FLOATS, reset=False)
+        rows = _validation.new_rows(self, X, _validation.FLOATS)
         codes = np.empty((len(rows), len(self.components_)), rows.dtype)
         for batch in gen_batches(len(rows), 1024):
             columns = rows[batch].T.astype(float) / self._unit

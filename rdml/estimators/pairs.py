@@ -1,6 +1,7 @@
 """The RDMLPairs estimator: a metric and a threshold learned from labelled pairs."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -20,8 +21,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from rdml import _validation, scatter
 from rdml._typing import Array, Seed
-from rdml.estimators import _pair_folds, _solving, _thresholds, _tuning, _units
-from rdml.estimators._mahalanobis import FLOATS, MahalanobisTransformer
+from rdml._validation import FLOATS
+from rdml.estimators import _columns, _pair_folds, _solving, _thresholds, _tuning
+from rdml.estimators._mahalanobis import MahalanobisTransformer
 from rdml.estimators._pair_search import Trials
 
 DISTANCES = ("euclidean", "cosine")
@@ -149,7 +151,7 @@ class RDMLPairs(ClassifierMixin, MahalanobisTransformer):
                 "No pair's two members differ, so there is nothing to learn."
             )
         trials = self._trials(ends, similar, "max" in calibration.get("strategy", ""))
-        scalings = _units.scalings(rows, self.scale_features)
+        scalings = _columns.scalings(rows, self.scale_features)
         best, table = self._choose(trials, scalings)
         data, numbers = (
             scalings[best["scale_features"]],
@@ -373,7 +375,7 @@ class RDMLPairs(ClassifierMixin, MahalanobisTransformer):
         return Trials(ends, similar, splits, self.n_components)
 
     def _choose(
-        self, trials: Trials, scalings: dict[bool, _units.Standardised]
+        self, trials: Trials, scalings: dict[bool, _columns.Standardised]
     ) -> tuple[dict[str, Any], dict[str, Array] | None]:
         """Return the settings, and the table that chose them."""
         given = {name: getattr(self, name) for name in UNTUNED}
@@ -403,6 +405,11 @@ class RDMLPairs(ClassifierMixin, MahalanobisTransformer):
 
 def _distinct(rows: Array, ends: Array) -> tuple[Array, Array]:
     """Merge equal rows, which links the pairs that share them, and sort them."""
-    as_bytes = np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}")
-    distinct, inverse = np.unique(as_bytes[:, 0], return_inverse=True)
-    return distinct[:, None].view(rows.dtype), inverse[ends]
+    rows = np.ascontiguousarray(rows)
+    as_bytes = rows.view(f"V{rows.shape[1] * rows.itemsize}")[:, 0]
+    order = as_bytes.argsort()
+    # np.unique would hold three copies of the rows at once.
+    new = np.array(
+        [True] + [rows[a].tobytes() != rows[b].tobytes() for a, b in pairwise(order)]
+    )
+    return rows[order[new]], (new.cumsum() - 1)[order.argsort()][ends]

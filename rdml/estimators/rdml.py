@@ -11,11 +11,10 @@ from sklearn.utils.validation import validate_data
 
 from rdml import _validation, scatter
 from rdml._typing import Array, Seed
-from rdml.estimators import _moments, _solving, _tuning, _units, _unseen
+from rdml.estimators import _columns, _folds, _moments, _solving, _tuning, _unseen
 from rdml.estimators._mahalanobis import MahalanobisTransformer
-from rdml.estimators._sampling import draw_rows
+from rdml.estimators._sampling import TUNING_ROWS, draw_rows
 
-TUNING_ROWS = 20_000
 NARROW = 256  # up to this many features, fit keeps the sums that partial_fit needs
 
 
@@ -158,18 +157,19 @@ class RDML(MahalanobisTransformer):
         codes, (n, d) = _validation.encode_labels(labels), rows.shape
         unseen = self._for_unseen(rows, codes)
         # A sample settles the settings of tall data, which then need not be copied.
-        enough = max(TUNING_ROWS if self._tunes else 2000, 10 * len(np.unique(codes)))
         own_splits = self._tunes and not isinstance(self.cv, str | Integral)
-        moments = None
-        if n >= max(2 * enough, 8 * d) and not (unseen or own_splits):
-            sample = draw_rows(codes, enough, check_random_state(self.random_state))
+        sample = moments = None
+        if n >= 8 * d and not (unseen or own_splits):
+            rng = check_random_state(self.random_state)
+            sample = draw_rows(codes, TUNING_ROWS if self._tunes else 2000, rng)
+        if sample is not None:
             choice, _ = self._choose(rows[sample], codes[sample], unseen)
             moments = _moments.add_rows(None, rows, labels)
             self._solve(choice, *_moments.factors(moments, choice.scale))
         else:
-            choice, parts = self._choose(rows, codes, unseen)
+            choice, data = self._choose(rows, codes, unseen)
             moments = _moments.add_rows(None, rows, labels) if d <= NARROW else None
-            self._solve(choice, *parts)
+            self._solve(choice, data, *scatter.scatter_factors(data.columns, codes))
         validate_data(self, X, y, skip_check_array=True)
         self._choice, self._sums, self._streamed = choice, moments, False
         return self
@@ -252,9 +252,8 @@ class RDML(MahalanobisTransformer):
 
     def _choose(
         self, rows: Array, y: Array, unseen: bool
-    ) -> tuple[_Choice, tuple[_units.Standardised, Array, Array]]:
-        """Return the settings, and the rows in their units, with their R and H."""
-        rows = rows.astype(_validation.float_type(rows), copy=False)
+    ) -> tuple[_Choice, _columns.Standardised]:
+        """Return the settings, and the rows in their units."""
         scale, table, k = self.scale_features, None, self.n_components
         if unseen and self._tunes:
             rng = check_random_state(self.random_state)
@@ -262,22 +261,22 @@ class RDML(MahalanobisTransformer):
                 rows, y, scale, self.shrinkage, self.strength, k, rng
             )
             scale = table["scale_features"][0]
-        data = _units.standardise(rows, y, scale, self.random_state)
-        R, H = scatter.scatter_factors(data.columns, y)
+        data = _columns.standardise(rows, y, scale, self.random_state)
         if self._tunes and not unseen:
-            strengths = _tuning.usable_strengths(self.strength, k, H.shape[1])
+            b = scatter.scatter_factors(data.columns, y)[1].shape[1]
+            strengths = _tuning.usable_strengths(self.strength, k, b)
             shrinkages = _tuning.candidates(self.shrinkage, _tuning.SHRINKAGES)
             rng = check_random_state(self.random_state)
-            folds = _tuning.make_folds(data.columns, y, self.cv, rng)
+            folds = _folds.make_folds(data, y, self.cv, rng)
             table = _tuning.search(folds, shrinkages, strengths, k)
         shrinkage, strength = (
             float(table[name][0] if table else getattr(self, name))
             for name in ("shrinkage", "strength")
         )
-        return _Choice(shrinkage, strength, data.scaled, unseen, table), (data, R, H)
+        return _Choice(shrinkage, strength, data.scaled, unseen, table), data
 
     def _solve(
-        self, choice: _Choice, data: _units.Standardised, R: Array, H: Array
+        self, choice: _Choice, data: _columns.Standardised, R: Array, H: Array
     ) -> None:
         shrinkage, strength, _, unseen, _ = choice
         _tuning.usable_strengths(strength, self.n_components, H.shape[1])

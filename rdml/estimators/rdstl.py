@@ -1,6 +1,7 @@
 """The RDSTL estimator: robust class dictionaries, helped by unlabelled data."""
 
 from collections.abc import Iterator
+from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -24,6 +25,7 @@ from rdml._typing import Array, Seed
 from rdml._validation import NUMBERS
 from rdml.estimators import _class_models as models
 from rdml.estimators import _decisions, _stl_search
+from rdml.estimators._sampling import first_copies
 from rdml.estimators._stl_search import Settings, View
 from rdml.estimators.dictionary import RobustDictionaryLearning
 
@@ -164,16 +166,23 @@ class RDSTL(ClassifierMixin, BaseEstimator):
         centres = [True, False] if self.centre == "auto" else [bool(self.centre)]
         views = {centre: View.of(rows, unlabelled, centre) for centre in centres}
         self._check_penalty(views, members)
-        best, table = self._choose(views, members, splits, rule)
+        spans = {centre: view.in_span() for centre, view in views.items()}
+        best, table = self._choose(spans, members, splits, rule)
         view, seed = views[best.centre], rng.randint(2**31 - 1)
+        small = spans[best.centre] if self.solver == "convex" else view
+        del views, spans
 
-        def learn(train: Array) -> models.Convex | models.Paper:
+        def learn(view: View, train: Array) -> models.Convex | models.Paper:
             return self._learn(view, members, train, best, unlabelled, seed)
 
         rounds = tqdm(splits, "calibrating", disable=not self.verbose)
-        held, ratios = _stl_search.hold_out(learn, view.X, members, rounds, best.rho)
+        held, ratios = _stl_search.hold_out(
+            partial(learn, small), small.X, members, rounds, best.rho
+        )
+        copied = ratios[first_copies(view.X.T, members.argmax(axis=1))]
+        ratios = np.where(np.isnan(ratios), copied, ratios)
         decision = rule.fit(held, members.sum(axis=0), len(rows))
-        model = learn(np.arange(len(rows)))
+        model = learn(view, np.arange(len(rows)))
 
         # State changes only here, so a fit that fails leaves the last one whole.
         validate_data(self, X, skip_check_array=True)
@@ -241,8 +250,7 @@ class RDSTL(ClassifierMixin, BaseEstimator):
     def _batches(self, X: ArrayLike) -> Iterator[Array]:
         """Yield the (n_blocks, n) log residuals, a bounded number at a time."""
         check_is_fitted(self, "classes_")
-        _validation.check_flat(X)
-        rows = validate_data(self, X, dtype=NUMBERS, reset=False)
+        rows = _validation.new_rows(self, X)
         for batch in gen_batches(len(rows), 1024):
             columns = self._sphere.columns(rows[batch])
             yield self._model.log_residuals(columns, [self.rho_])[0]

@@ -1,0 +1,74 @@
+"""The classifier's second step: what becomes of repaired samples before the metric."""
+
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import randomized_svd
+
+from rdml import edges, scatter
+from rdml._typing import Array
+from rdml.estimators._blocks import by_blocks
+from rdml.estimators._sampling import spread
+
+EDGE_PIXELS = 256
+SAMPLES_TO_TRUST = (
+    500  # with fewer, twice the features help no more often than they harm
+)
+EDGE_AXES, EDGE_SAMPLES = 100, 4000  # the filter hardly touches later axes
+
+
+def powered(rows: Array, power: float) -> Array:
+    """Raise the size of each entry to a power, and keep its sign."""
+    return rows if power == 1 else np.copysign(np.abs(rows) ** power, rows)
+
+
+def ridge_for(shrinkage: float) -> float:
+    """Return a ridge that trusts fine detail about as far as the metric did."""
+    return float(np.clip(round(10 * shrinkage**0.5), 3, 30))
+
+
+class EdgeFilter(NamedTuple):
+    """The arguments of :func:`rdml.edges.sharpen`, and whether to level samples.
+
+    Where the cosine wins, overall strength is a nuisance. Levelling gives a sample
+    length 1, and its features a mean of 0, which noise would otherwise raise.
+    """
+
+    level: bool
+    mean: Array
+    c: Array
+    Q: Array
+    eps: float
+
+    @classmethod
+    def fit(cls, rows: Array, ridge: float, level: bool) -> "EdgeFilter":
+        """Learn from (n, d) rows; `ridge` is ε over the mean variance."""
+        X = rows[spread(rows, EDGE_SAMPLES)].astype(float, copy=False)
+        X = normalize(X, copy=False) if level else X
+        X -= (mean := X.mean(axis=0))
+        _, s, Qt = randomized_svd(X, EDGE_AXES, n_iter=2, random_state=0)
+        eps = ridge * scatter.variance(X) / X.size or 1
+        return cls(level, mean, s**2 / len(X), Qt.T, eps)
+
+    def __call__(self, rows: Array) -> Array:
+        """Return the (n, 2d) features of (n, d) rows."""
+        return by_blocks(self._features, rows)
+
+    def _features(self, rows: Array) -> Array:
+        X = normalize(rows.astype(float, copy=False)) if self.level else rows
+        features = edges.rectify(edges.sharpen((X - self.mean).T, *self[2:]))
+        if self.level:
+            features -= features.mean(axis=0)
+        return features.T
+
+
+def learn(
+    repaired: Array, power: float, ridge: float | None, distance: str
+) -> tuple[EdgeFilter | None, Array]:
+    """Return the filter, if there is a ridge, and the (n, d) rows' features."""
+    rows = powered(repaired, power)
+    if ridge is None:
+        return None, rows
+    edge_filter = EdgeFilter.fit(rows, ridge, level=distance == "cosine")
+    return edge_filter, edge_filter(rows)
