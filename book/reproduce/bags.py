@@ -51,6 +51,7 @@ METHODS = (
     "linear SVM",
     "STL",
     "J-STL",
+    "R-STL",
     "RA-STL",
     "D-STL",
     "RD-STL",
@@ -148,8 +149,8 @@ def predict(method: str, X: Array, y: Array, others: Array, X_test: Array) -> Ar
             for m in learners
         )
         return selftaught.best_of(LinearSVC(dual=False), inputs, y, _folds(y))
-    if method == "J-STL":
-        method, others = "STL", pooled
+    if method in ("J-STL", "R-STL"):
+        method, others = method.removeprefix("J-"), pooled
     return selftaught.predict(method, X, y, others, X_test, _folds(y))
 
 

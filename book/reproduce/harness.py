@@ -1,13 +1,18 @@
-"""Run trials in parallel, show progress, and keep results through an interruption."""
+"""Run trials in parallel, keep results through an interruption, and report them."""
 
+import json
+import os
+import platform
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import joblib
+import pandas as pd
 from tqdm import tqdm
 
 import rdml
@@ -43,3 +48,21 @@ def gather(function: Callable[..., Any], calls: Sequence[tuple], title: str) -> 
     jobs = (joblib.delayed(remembered(function))(*arguments) for arguments in calls)
     results = joblib.Parallel(return_as="generator")(jobs)
     return list(tqdm(results, title, total=len(calls), delay=2))
+
+
+def environment() -> dict[str, str]:
+    """Describe the software and hardware that made a table."""
+    return {
+        "Python": platform.python_version(),
+        **{name: version(name) for name in ("numpy", "scipy", "scikit-learn")},
+        "hardware": f"{os.cpu_count()} cores, {platform.machine()} {platform.system()}",
+    }
+
+
+def report(name: str, rows: list[dict[str, object]], folder: Path | None) -> None:
+    """Print a table, and save it as JSON if there is a folder."""
+    print(pd.DataFrame(rows).to_string(index=False, na_rep=""), end="\n\n")
+    if folder:
+        folder.mkdir(parents=True, exist_ok=True)
+        stored = {"environment": environment(), "rows": rows}
+        (folder / f"{name}.json").write_text(json.dumps(stored, indent=1) + "\n")

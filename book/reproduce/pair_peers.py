@@ -51,22 +51,28 @@ def fold_accuracy(
     y: Array,
     folds: Array,
     test: int,
+    enough: float = np.inf,
 ) -> float:
-    """Choose a learner and its threshold across the other folds, and score this one."""
+    """Choose a learner and its threshold on the other folds, and score this one.
+
+    They are held out in turn, until `enough` pairs have been.
+    """
 
     def distances(learn: Learner, train: Array, held: Array) -> Array:
         Z = learn(pairs[train], y[train])
         return np.linalg.norm(Z[pairs[held, 0]] - Z[pairs[held, 1]], axis=1)
 
     train, trials = folds != test, []
+    inner, sizes = np.unique(folds[train], return_counts=True)
+    inner = inner[sizes.cumsum() - sizes < enough]
+    scored = np.isin(folds, inner)
     for learn in learners(X, pairs[train]):
         held_out = np.empty(len(y))
-        for inner in np.unique(folds[train]):
-            held = folds == inner
+        for held in folds == inner[:, None]:
             held_out[held] = distances(learn, train & ~held, held)
-        trials.append((roc_auc_score(y[train], -held_out[train]), learn, held_out))
+        trials.append((roc_auc_score(y[scored], -held_out[scored]), learn, held_out))
     _, learn, held_out = max(trials, key=lambda trial: trial[0])
-    threshold = steady_threshold(held_out[train], y[train] > 0, 0.5)
+    threshold = steady_threshold(held_out[scored], y[scored] > 0, 0.5)
     return np.mean((distances(learn, train, ~train) <= threshold) == (y[~train] > 0))
 
 

@@ -1,16 +1,10 @@
 """Peers for the large image sets, tuned on a held-out fifth of the training images."""
 
-import json
-import os
-import subprocess
-import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
-from itertools import count, islice, product
-from pathlib import Path
+from itertools import product
 from typing import Any, Self
 
-import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
 from sklearn.decomposition import PCA, TruncatedSVD
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
@@ -21,12 +15,13 @@ from sklearn.preprocessing import Normalizer, StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
 import pair_peers
+import printed
+from outside import metric_learn
 from peers import Rescale
-from rdml import alm, datasets, proximal, scatter, spectral
+from rdml import datasets
 from rdml._typing import Array
 
 HOLD_OUT = StratifiedShuffleSplit(1, test_size=0.2, random_state=0)
-PEER_PYTHON = "METRIC_LEARN_PYTHON"
 
 
 class Linear(TransformerMixin, BaseEstimator):
@@ -45,6 +40,11 @@ class Linear(TransformerMixin, BaseEstimator):
         return X @ self.components_.T
 
 
+def fits(steps: BaseEstimator, n: int) -> bool:
+    """Tell whether n samples are enough for a map's PCA, if it has one."""
+    return steps.get_params().get("pca__n_components", 0) < n
+
+
 class BestMap(ClassifierMixin, BaseEstimator):
     """1-NN after the map, and in the distance, that do best on held-out samples."""
 
@@ -56,7 +56,7 @@ class BestMap(ClassifierMixin, BaseEstimator):
     def fit(self, X: Array, y: Array) -> Self:
         """Choose, and then learn from all the (n, d) samples."""
         (train, held), trials = next(HOLD_OUT.split(X, y)), []
-        for each in self.maps:
+        for each in (each for each in self.maps if fits(each, len(train))):
             Z = clone(each).fit(X[train], y[train]).transform(X)
             for metric in self.distances:
                 neighbour = KNeighborsClassifier(1, algorithm="brute", metric=metric)
@@ -123,28 +123,6 @@ def svm(kernel: bool) -> GridSearchCV:
     return GridSearchCV(Pipeline(steps), {"scale": scalers, **grid}, cv=HOLD_OUT)
 
 
-def metric_learn(name: str, settings: dict[str, Any], X: Array, y: Array) -> Array:
-    """Return the components that metric-learn finds, in its own interpreter."""
-    script = Path(__file__).with_name("metric_learn_fit.py")
-    with tempfile.TemporaryDirectory() as folder:
-        np.savez(
-            path := Path(folder, "data.npz"),
-            X=X,
-            y=np.unique(y, return_inverse=True)[1],
-        )
-        command = (
-            os.environ[PEER_PYTHON],
-            "-Wignore",
-            script,
-            path,
-            name,
-            json.dumps(settings),
-        )
-        subprocess.run(command, check=True)
-        with np.load(path) as result:
-            return result["components"]
-
-
 def metric_learn_peers() -> dict[str, BestMap]:
     """Return LFDA, ITML and LMNN, each after a PCA."""
 
@@ -163,33 +141,6 @@ def metric_learn_peers() -> dict[str, BestMap]:
     }
 
 
-def printed_iterates(X: Array, y: Array) -> Iterator[tuple[Array, float]]:
-    """Yield M and the residual of Algorithm 1, with only its misprints corrected.
-
-    X is (d, n), with columns of length 1, or the paper's step size would diverge. M
-    starts from the discriminant axes, and all else is as the paper sets it.
-    """
-    R, H = scatter.scatter_factors(X, y)
-    S, c, lam = R @ R.T, len(np.unique(y)), 0.01
-    A = S @ np.linalg.pinv(c * (S + H @ H.T) - S, 1e-10, hermitian=True)
-    _, P = spectral.frame(R, H, 0.1 * np.trace(S) / len(S), c - 1)
-    P /= np.linalg.norm(P, axis=0)
-    M, U, V, Y = P @ P.T, np.zeros((len(X), c)), np.zeros((c, len(y))), np.zeros_like(X)
-    for t in count():
-        mu = min(1e-6 * 1.1**t, 1e6)
-        D = alm.update_D(M, U, V, Y, X, lam=lam, mu=mu)
-        yield M, np.abs(D - U @ V).max()
-        U = alm.update_U(D, V, Y, mu=mu)
-        V = alm.update_V(D, U, Y, mu=mu)
-        M = alm.update_M(M, D, X, A, lam=lam, alpha=100, eta=0.01)
-        Y = alm.update_multiplier(Y, D, U, V, mu=mu)
-
-
-def printed_map(X: Array, y: Array) -> Array:
-    """Return the map after 200 iterations, where the paper's accuracy peaks."""
-    return proximal.psd_root(next(islice(printed_iterates(X.T, y), 200, None))[0])
-
-
 def rivals() -> dict[str, BaseEstimator]:
     """Return each peer by name, apart from LDA and metric-learn's."""
     nca = NeighborhoodComponentsAnalysis(max_iter=30)
@@ -200,6 +151,6 @@ def rivals() -> dict[str, BaseEstimator]:
         "linear SVM": svm(kernel=False),
         "NCA": by_whitening([Rescale(0.3), nca], [Rescale(30), nca]),
         "Algorithm 1": make_pipeline(
-            Normalizer(), Linear(printed_map), KNeighborsClassifier(1)
+            Normalizer(), Linear(printed.label_map), KNeighborsClassifier(1)
         ),
     }

@@ -1,30 +1,20 @@
 """Measure RDML on the benchmarks in a folder; print each table, and save it as JSON."""
 
 import argparse
-import json
 import os
-import platform
-import time
 from collections.abc import Callable, Iterable
-from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
-from sklearn.base import clone
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.neighbors import NeighborhoodComponentsAnalysis
-from sklearn.pipeline import make_pipeline
-
 import bags
 import benchmarks
 import harness
-import rivals
+import outside
 import scoreboard
 import selftaught
 import unseen
+import unseen_rivals
 from benchmarks import (
     LABEL_TASKS,
     PAPER_TASKS,
@@ -32,10 +22,9 @@ from benchmarks import (
     REPAIR_TASKS,
     Rows,
     accuracies,
-    with_neighbour,
 )
 from peers import median_filtered, peers, tuned_neighbours
-from rdml import RDML, RDMLClassifier
+from rdml import RDMLClassifier
 from scoreboard import DEFAULT
 
 
@@ -75,50 +64,6 @@ def label_table(folder: Path, trials: int | None) -> Rows:
     ]
 
 
-def speed_table(folder: Path, trials: int | None) -> Rows:
-    """Time fits and predictions on COIL-100, taking the methods in turn."""
-    models = {
-        "RDMLClassifier()": RDMLClassifier(),
-        "RDML()": RDML(),
-        "RDML(shrinkage=10, strength=1)": RDML(shrinkage=10, strength=1),
-        "RDML(shrinkage=10, strength=0.9)": RDML(shrinkage=10, strength=0.9),
-        "NCA()": NeighborhoodComponentsAnalysis(random_state=0),
-        'NCA(99, init="pca")': NeighborhoodComponentsAnalysis(
-            99, init="pca", random_state=0
-        ),
-        # Without shrinkage this solver fails here, as the scatter is singular.
-        'LDA(solver="eigen", shrinkage=0.9)': LinearDiscriminantAnalysis(
-            solver="eigen", shrinkage=0.9
-        ),
-    }
-    seconds: dict[str, list[float]] = {name: [] for name in models}
-    scores: dict[str, list[float]] = {name: [] for name in models}
-    rates: dict[str, list[float]] = {name: [] for name in models}
-    for trial in range(trials or 7):
-        X, y, X_test, y_test = benchmarks.split(PAPER_TASKS[0], folder, trial)
-        for name, model in models.items():
-            time.sleep(0.3)  # let the last method's BLAS threads go idle
-            start = time.perf_counter()
-            fitted = clone(model).fit(X, y)
-            seconds[name].append(time.perf_counter() - start)
-            if not isinstance(fitted, RDMLClassifier):
-                neighbour = with_neighbour().fit(fitted.transform(X), y)
-                fitted = make_pipeline(fitted, neighbour)
-            start = time.perf_counter()
-            scores[name].append(100 * fitted.score(X_test, y_test))
-            rates[name].append(len(X_test) / (time.perf_counter() - start))
-    return [
-        {
-            "method": name,
-            "seconds": round(np.median(seconds[name]), 3),
-            "queries a second": round(np.median(rates[name]), -2),
-            "accuracy": round(np.mean(scores[name]), 2),
-            "trials": len(seconds[name]),
-        }
-        for name in models
-    ]
-
-
 def data_of(tasks: Iterable[Any]) -> set[str]:
     """Return the names of the data sets that some tasks read."""
     return {task.data for task in tasks}
@@ -140,9 +85,13 @@ TABLES: dict[str, tuple[Callable[[Path, int | None], Rows], set[str]]] = {
     "kinship": (unseen.kinship_table, {"KinFaceW-I", "KinFaceW-II"}),
     "lfw": (unseen.lfw_table, {"LFWcrop"}),
     "viper": (unseen.viper_table, {"VIPeR"}),
+    "pair-rivals": (
+        unseen_rivals.pair_table,
+        {"KinFaceW-I", "KinFaceW-II", "LFWcrop", "VIPeR"},
+    ),
+    "retrieval-rivals": (unseen_rivals.retrieval_table, set(unseen.RETRIEVAL_SETS)),
     "retrieval": (unseen.retrieval_table, set(unseen.RETRIEVAL_SETS)),
     "caltech": (unseen.caltech_table, {"Caltech-101"}),
-    "speed": (speed_table, {"COIL-100"}),
 }
 
 
@@ -155,18 +104,12 @@ def obstacle(table: str, folder: Path) -> str | None:
         return str(error)
     if table == "caltech" and not all(map(find_spec, ("torch", "transformers"))):
         return 'Caltech-101 needs a network: pip install ".[network]".'
-    if table == "metric-learn" and rivals.PEER_PYTHON not in os.environ:
-        return f"Set {rivals.PEER_PYTHON} to a Python that runs metric-learn."
+    if (
+        table in ("metric-learn", "pair-rivals")
+        and outside.PEER_PYTHON not in os.environ
+    ):
+        return f"Set {outside.PEER_PYTHON} to a Python that runs metric-learn."
     return None
-
-
-def environment() -> dict[str, str]:
-    """Describe the software and hardware that made a table."""
-    return {
-        "Python": platform.python_version(),
-        **{name: version(name) for name in ("numpy", "scipy", "scikit-learn")},
-        "hardware": f"{os.cpu_count()} cores, {platform.machine()} {platform.system()}",
-    }
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -193,15 +136,9 @@ def main(argv: list[str] | None = None) -> None:
     with harness.resumable((args.folder.resolve(), ready, args.trials), args.n_jobs):
         for name in ready:
             rows = harness.remembered(TABLES[name][0])(args.folder, args.trials)
-            print(pd.DataFrame(rows).to_string(index=False, na_rep=""), end="\n\n")
-            if args.output:
-                args.output.mkdir(parents=True, exist_ok=True)
-                stored = {"environment": environment(), "rows": rows}
-                (args.output / f"{name}.json").write_text(
-                    json.dumps(stored, indent=1) + "\n"
-                )
-                if name == "corruption":
-                    scoreboard.draw_corruption(rows, args.output / "corruption.png")
+            harness.report(name, rows, args.output)
+            if args.output and name == "corruption":
+                scoreboard.draw_corruption(rows, args.output / "corruption.png")
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from sklearn.preprocessing import normalize
 
 import benchmarks
 import harness
+import printed
 import rivals
 from benchmarks import ALL_PAPER_TASKS, PAPER_TASKS, Rows, accuracies, with_neighbour
 from peers import median_filtered
@@ -45,29 +46,29 @@ def paper_table(folder: Path, trials: int | None) -> Rows:
     return rows
 
 
-def _on_headline_tasks(
-    models: dict[str, Any], folder: Path, trials: int | None
-) -> Rows:
+def _on_every_task(models: dict[str, Any], folder: Path, trials: int | None) -> Rows:
+    """Run two trials of the headline tasks, and one of the others."""
     rows: Rows = []
-    for task in PAPER_TASKS:
+    for task in ALL_PAPER_TASKS:
         tried = {
-            k: v
-            for k, v in models.items()
-            if task.damage != "none" or "median" not in k
+            name: model
+            for name, model in models.items()
+            if task.damage != "none" or "median" not in name
         }
-        rows += accuracies(replace(task, trials=2), tried, folder, trials, MOST_TRIALS)
+        few = replace(task, trials=2 if task in PAPER_TASKS else 1)
+        rows += accuracies(few, tried, folder, trials, MOST_TRIALS)
     return rows
 
 
 def rival_table(folder: Path, trials: int | None) -> Rows:
-    """Run every other peer on the four headline tasks."""
+    """Run every other peer under the paper's protocol."""
     filtered = {"median filter, shrinkage LDA": median_filtered(rivals.shrinkage_lda())}
-    return _on_headline_tasks(rivals.rivals() | filtered, folder, trials)
+    return _on_every_task(rivals.rivals() | filtered, folder, trials)
 
 
 def metric_learn_table(folder: Path, trials: int | None) -> Rows:
-    """Run metric-learn's peers on the four headline tasks."""
-    return _on_headline_tasks(rivals.metric_learn_peers(), folder, trials)
+    """Run metric-learn's peers under the paper's protocol."""
+    return _on_every_task(rivals.metric_learn_peers(), folder, trials)
 
 
 def one_term(share: float, X: Array, y: Array) -> Array:
@@ -90,7 +91,12 @@ def without_frame(rank: int, X: Array, y: Array) -> Array:
 
 def ablation_table(folder: Path, trials: int | None) -> Rows:
     """Add the parts of the classifier one at a time."""
-    off: dict[str, Any] = {"distance": "euclidean", "power": 1, "n_neighbors": 1}
+    off: dict[str, Any] = {
+        "distance": "euclidean",
+        "power": 1,
+        "edges": None,
+        "n_neighbors": 1,
+    }
     models = {
         "Euclidean": with_neighbour(),
         "the anchor, with no frame": rivals.BestMap(
@@ -107,7 +113,7 @@ def ablation_table(folder: Path, trials: int | None) -> Rows:
         "both, which is RDML": DEFAULT,
     }
     for part, setting in zip(
-        ("repair", "cosine", "square root"), list(off), strict=True
+        ("repair", "cosine", "square root", "edges"), list(off), strict=True
     ):
         models[f"and {part}"] = RDMLClassifier(**off)
         del off[setting]
@@ -165,7 +171,7 @@ def convergence(folder: Path) -> Rows:
         "strength": tuned.strength_,
     }
     rows: Rows = []
-    for t, (M, residual) in enumerate(islice(rivals.printed_iterates(X.T, y), 201)):
+    for t, (M, residual) in enumerate(islice(printed.from_labels(X, y), 201)):
         if t in stops:
             with warnings.catch_warnings(action="ignore"):  # of stopping early
                 ours = RDML(**settings, solver="alm", max_iter=t).fit(X, y)

@@ -13,6 +13,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.decomposition import (
     DictionaryLearning,
     MiniBatchDictionaryLearning,
+    sparse_encode,
 )
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import f1_score
@@ -140,11 +141,46 @@ def stl(X: Array, y: Array, unlabelled: Array, X_test: Array, cv: Any) -> Array:
         random_state=0,
     )
     learner.fit(normalize(unlabelled[:2000])).set_params(transform_algorithm="lasso_cd")
-    rows, inputs = normalize(np.vstack([X, X_test])), []
-    for penalty in 0.001, 0.01, 0.1:
-        codes = learner.set_params(transform_alpha=penalty).transform(rows)
-        codes /= np.sqrt(codes[: len(X)].var(axis=0).sum())
-        inputs.append((codes[: len(X)], codes[len(X) :]))
+    rows, penalties = normalize(np.vstack([X, X_test])), (0.001, 0.01, 0.1)
+    codes = (learner.set_params(transform_alpha=p).transform(rows) for p in penalties)
+    return _svm_on_codes(codes, y, cv)
+
+
+def root_lasso(X: Array, D: Array, lam: float, A: Array, n_rounds: int) -> Array:
+    """Lower ‖x − Da‖ + λ‖a‖₁ for each column of X, from the (m, n) codes A.
+
+    Reweighting leaves a lasso whose penalty is λ times the last residual's length.
+    """
+    for _ in range(n_rounds):
+        r = irls.smooth_lengths(X - D @ A, 1e-8)
+        start = {"init": np.ascontiguousarray((A / r).T), "max_iter": 30}
+        A = (
+            r
+            * sparse_encode((X / r).T, D.T, algorithm="lasso_cd", alpha=lam, **start).T
+        )
+    return A
+
+
+def r_stl(X: Array, y: Array, pooled: Array, X_test: Array, cv: Any) -> Array:
+    """Predict as `stl` does, but with a loss that is not squared."""
+    samples = normalize(pooled[:2000]).T
+    # Atoms that started as single samples would never leave them.
+    D = normalize(samples[:, :256] + samples[:, -256:], axis=0)
+    A = np.zeros((256, samples.shape[1]))
+    for _ in range(10):
+        A = root_lasso(samples, D, 0.1, A, 1)
+        u = irls.l21_weights(samples - D @ A, 1e-8)
+        D = irls.dictionary_step(samples, A, u, D)
+    columns = normalize(np.vstack([X, X_test])).T
+    zeros = np.zeros((256, columns.shape[1]))
+    codes = (root_lasso(columns, D, lam, zeros, 4).T for lam in (0.003, 0.03, 0.3))
+    return _svm_on_codes(codes, y, cv)
+
+
+def _svm_on_codes(choices: Iterable[Array], y: Array, cv: Any) -> Array:
+    """Choose among codes of the training rows and then the test rows, and predict."""
+    scaled = (A / np.sqrt(A[: len(y)].var(axis=0).sum()) for A in choices)
+    inputs = ((A[: len(y)], A[len(y) :]) for A in scaled)
     return best_of(LinearSVC(dual=False), inputs, y, cv)
 
 
@@ -159,6 +195,8 @@ def predict(
             return linear_svm(X, y, X_test, cv)
         if method == "STL":
             return stl(X, y, unlabelled, X_test, cv)
+        if method == "R-STL":
+            return r_stl(X, y, unlabelled, X_test, cv)
         noise = np.random.RandomState(0).uniform(0, X.max(), (2000, X.shape[1]))
         swaps = {"no unlabelled": None, "random unlabelled": noise}
         model = RDSTL(solver="irls" if method == "paper's route" else "convex")

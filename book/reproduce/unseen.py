@@ -1,10 +1,12 @@
 """Verification, re-identification and retrieval, on people or classes never seen."""
 
 from collections import defaultdict
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from sklearn.preprocessing import normalize
+from sklearn.preprocessing import FunctionTransformer, normalize
 from tqdm import tqdm
 
 import benchmarks
@@ -68,31 +70,44 @@ def verify(X: Array, listed: readers.Pairs, scores: dict[str, list[float]]) -> N
     scores["RDMLPairs"] += list(accuracy(RDMLPairs(preprocessor=X), *listed).folds)
 
 
-def kinship_table(folder: Path, trials: int | None) -> Rows:
-    """Run the five published folds of each of the four relations."""
-    scores = no_scores()
+def kin_pairs(folder: Path) -> Iterator[tuple[str, Array, readers.Pairs]]:
+    """Yield the task, features and pairs of each descriptor and relation."""
     for data in ("KinFaceW-I", "KinFaceW-II"):
         images, relations = readers.kinfacew(benchmarks.locate(data, folder))
         for name, descriptor in DESCRIPTORS.items():
             X = features.describe(descriptor, images)
-            for listed in tqdm(relations.values(), f"{data}, {name}", delay=2):
-                verify(X, listed, scores[f"{data}, {name}"])
+            yield from ((f"{data}, {name}", X, each) for each in relations.values())
+
+
+def lfw_pairs(folder: Path) -> tuple[str, Array, readers.Pairs]:
+    """Return LFW's task, features and pairs."""
+    images, listed = readers.lfwcrop(benchmarks.locate("LFWcrop", folder))
+    return "LFWcrop, LBP", features.describe(features.block_lbp, images), listed
+
+
+def kinship_table(folder: Path, trials: int | None) -> Rows:
+    """Run the five published folds of each of the four relations."""
+    scores = no_scores()
+    for task, X, listed in tqdm(kin_pairs(folder), "kinship", delay=2):
+        verify(X, listed, scores[task])
     return summarise(scores)
 
 
 def lfw_table(folder: Path, trials: int | None) -> Rows:
     """Run the ten published folds, with no use of people's names."""
-    images, listed = readers.lfwcrop(benchmarks.locate("LFWcrop", folder))
-    scores = no_scores()
-    verify(
-        features.describe(features.block_lbp, images), listed, scores["LFWcrop, LBP"]
-    )
+    (task, X, listed), scores = lfw_pairs(folder), no_scores()
+    verify(X, listed, scores[task])
     return summarise(scores)
+
+
+def halves(n: int, trial: int) -> list[Array]:
+    """Return a trial's training and test people."""
+    return np.array_split(np.random.RandomState(trial).permutation(n), 2)
 
 
 def reidentify(A: Array, B: Array, trial: int) -> dict[str, Array]:
     """Learn on half of the people, and return each method's CMC on the others."""
-    train, test = np.array_split(np.random.RandomState(trial).permutation(len(A)), 2)
+    train, test = halves(len(A), trial)
     a, b = np.indices((len(train), len(train))).reshape(2, -1)
     model = RDMLPairs(preprocessor=np.vstack([A[train], B[train]]))
     maps = {
@@ -107,7 +122,9 @@ def reidentify(A: Array, B: Array, trial: int) -> dict[str, Array]:
     }
 
 
-def viper_table(folder: Path, trials: int | None) -> Rows:
+def viper_table(
+    folder: Path, trials: int | None, methods: Callable[..., dict] = reidentify
+) -> Rows:
     """Search camera B for each image from camera A, over ten splits."""
     first, second = readers.viper(benchmarks.locate("VIPeR", folder))
     blurred = np.array([features.low_resolution(image) for image in second])
@@ -115,14 +132,28 @@ def viper_table(folder: Path, trials: int | None) -> Rows:
     for task, images in (("full resolution", second), ("one camera at 1/8", blurred)):
         B = features.describe(features.stripes, images)
         calls = [(A, B, trial) for trial in range(trials or 10)]
-        for curves in harness.gather(reidentify, calls, task):
+        for curves in harness.gather(methods, calls, task):
             for method, curve in curves.items():
                 for rank in (1, 10):
                     scores[f"{task}, rank {rank}"][method].append(curve[rank - 1])
     return summarise(scores)
 
 
-def retrieve(name: str, X: Array, y: Array, trials: int, most: int | None) -> Rows:
+Fitters = dict[str, Callable[[Array, Array], Any]]
+OURS: Fitters = {
+    "raw": FunctionTransformer().fit,
+    "RDML": lambda X, y: RDML(cv="classes").fit(X, y),
+}
+
+
+def retrieve(
+    name: str,
+    X: Array,
+    y: Array,
+    trials: int,
+    most: int | None,
+    fitters: Fitters = OURS,
+) -> Rows:
     """Learn on half of the classes, and search and cluster the others."""
     scores = no_scores()
     for trial in tqdm(range(trials), name, delay=2):
@@ -131,24 +162,26 @@ def retrieve(name: str, X: Array, y: Array, trials: int, most: int | None) -> Ro
         members = [rng.permutation(np.flatnonzero(y == k))[:most] for k in classes]
         half = len(classes) // 2
         train, test = np.concatenate(members[:half]), np.concatenate(members[half:])
-        learned = RDML(cv="classes").fit(X[train], y[train]).transform(X[test])
-        for method, Z in (("raw", X[test]), ("RDML", learned)):
+        for method, fit in fitters.items():
+            Z = fit(X[train], y[train]).transform(X[test])
             scores[f"{name}, R@1"][method].append(evaluation.recall_at_k(Z, y[test]))
             scores[f"{name}, NMI"][method].append(evaluation.kmeans_nmi(Z, y[test]))
     rows = summarise(scores)
+    if fitters is not OURS:
+        return rows
     for row, methods in zip(rows[1::2], scores.values(), strict=True):
         gains = 100 * np.subtract(methods["RDML"], methods["raw"])
         row["worst gain"] = round(gains.min(), 2)
     return rows
 
 
-def retrieval_table(folder: Path, trials: int | None) -> Rows:
+def retrieval_table(folder: Path, trials: int | None, fitters: Fitters = OURS) -> Rows:
     """Run ten halvings of the classes of six sets."""
     return [
         row
         for data in RETRIEVAL_SETS
         for row in retrieve(
-            data, *benchmarks.load(data, folder), trials or 10, MOST_OF_A_CLASS
+            data, *benchmarks.load(data, folder), trials or 10, MOST_OF_A_CLASS, fitters
         )
     ]
 

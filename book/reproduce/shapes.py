@@ -1,0 +1,231 @@
+"""Time every estimator beside its fastest peer, on four shapes of generated images."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.decomposition import PCA, MiniBatchDictionaryLearning
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.linear_model import RidgeClassifierCV
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import Normalizer, normalize
+from tqdm import tqdm
+
+import clock
+import pair_peers
+import rdml
+from benchmarks import Rows, accuracy, with_neighbour
+from rdml import datasets
+from rdml._typing import Array
+
+# Classes, training images a class, and an image's side, at 1, 3 and 10 times the size.
+SHAPES = {
+    "small": [(10, 10, 8), (10, 30, 8), (10, 100, 8)],
+    "tall": [(10, 600, 16), (10, 1800, 16), (10, 6000, 16)],
+    "wide": [(20, 10, 64), (20, 10, 111), (20, 10, 202)],
+    "many classes": [(500, 3, 16), (1500, 3, 16), (5000, 3, 16)],
+}
+N_QUERIES = 1000
+NOISE = 0.1  # enough that the methods' accuracies differ
+
+
+class Data(NamedTuple):
+    """Training images and queries, with their labels."""
+
+    X: Array
+    y: Array
+    queries: Array
+    truth: Array
+
+
+class Entry(NamedTuple):
+    """How to fit a method, to apply the fit to the queries, and to score that."""
+
+    fit: Callable[[], Any]
+    apply: Callable[[Any], Array]
+    score: Callable[[Any, Array], float]
+
+
+def generate(n_classes: int, n_train: int, side: int) -> Data:
+    """Return lit surfaces, and a thousand more for queries."""
+    extra = -(-N_QUERIES // n_classes)
+    X, y = datasets.make_lit_surfaces(
+        n_classes, n_train + extra, size=side, noise=NOISE, random_state=0
+    )
+    train, test = datasets.split_per_class(y, n_train, random_state=0)
+    test = np.random.RandomState(0).permutation(test)[:N_QUERIES]
+    return Data(X[train], y[train], X[test], y[test])
+
+
+def lda(data: Data, shrinkage: float) -> Any:
+    """Return shrinkage LDA; wide data is first rotated into its span."""
+    span = PCA() if data.X.shape[1] > len(data.X) else "passthrough"
+    model = LinearDiscriminantAnalysis(solver="eigen", shrinkage=shrinkage)
+    return Pipeline([("span", span), ("lda", model)])
+
+
+def tuned_lda(data: Data) -> GridSearchCV:
+    """Return LDA and 1-NN, with one of three shrinkages chosen on one split."""
+    train, held = next(StratifiedKFold(3).split(data.X, data.y))
+    return GridSearchCV(
+        with_neighbour(("map", lda(data, 0.5))),
+        {"map__lda__shrinkage": [0.001, 0.03, 0.5]},
+        cv=[(train, np.random.RandomState(0).permutation(held)[:N_QUERIES])],
+    )
+
+
+def metric(model: Any, data: Data) -> Entry:
+    """Score a transformer by the accuracy of 1-NN after it."""
+    X, y, queries, truth = data
+
+    def fit() -> Any:
+        fitted = clone(model).fit(X, y)
+        return fitted.best_estimator_[0] if isinstance(fitted, GridSearchCV) else fitted
+
+    return Entry(
+        fit,
+        lambda fitted: fitted.transform(queries),
+        lambda fitted, Z: accuracy(
+            with_neighbour(), (fitted.transform(X), y, Z, truth)
+        ),
+    )
+
+
+def classifier(model: Any, data: Data) -> Entry:
+    """Score a classifier by its accuracy."""
+    return Entry(
+        lambda: clone(model).fit(data.X, data.y),
+        lambda fitted: fitted.predict(data.queries),
+        lambda _, predicted: 100 * np.mean(predicted == data.truth),
+    )
+
+
+def damaged(data: Data) -> Data:
+    """Zero a fifth of the pixels of every image."""
+    X, queries = (
+        datasets.zero_pixels(images, 0.2, random_state=seed)
+        for seed, images in enumerate((data.X, data.queries))
+    )
+    return data._replace(X=X, queries=queries)
+
+
+def rebuilder(model: Any, data: Data, clean: Array) -> Entry:
+    """Score an unsupervised model by the variance of the clean queries it rebuilds."""
+
+    def score(fitted: Any, Z: Array) -> float:
+        rebuilt = fitted.inverse_transform(Z) if Z.shape != clean.shape else Z
+        return 100 * (1 - np.mean((rebuilt - clean) ** 2) / clean.var(axis=0).mean())
+
+    return Entry(
+        lambda: clone(model).fit(data.X), lambda m: m.transform(data.queries), score
+    )
+
+
+def verifiers(data: Data) -> dict[str, Entry]:
+    """Learn from as many pairs as images; score by the area under the ROC curve."""
+    X, y, queries, truth = data
+    pairs, labels = datasets.draw_pairs(y, len(y) // 2, random_state=0)
+    known = np.random.RandomState(0).permutation(len(y))[:N_QUERIES]
+    same = np.argsort(y, kind="stable")[np.searchsorted(np.sort(y), truth)]
+    partners = np.where(np.arange(N_QUERIES) % 2, same, np.resize(known, N_QUERIES))
+    tests = np.stack([queries, X[partners]], axis=1)
+
+    def kissme() -> tuple[Array, Array]:
+        pca = PCA(min(50, len(y) // 5), random_state=0).fit(X)
+        L = pair_peers.kissme_map(pca.transform(X), pairs, labels)
+        return pca.components_.T @ L
+
+    def score(_: Any, distances: Array) -> float:
+        return 100 * roc_auc_score(y[partners] == truth, -distances)
+
+    return {
+        "RDMLPairs": Entry(
+            lambda: rdml.RDMLPairs(preprocessor=X).fit(pairs, labels),
+            lambda fitted: fitted.pair_distance(tests),
+            score,
+        ),
+        "KISSME": Entry(
+            kissme,
+            lambda L: np.linalg.norm((tests[:, 0] - tests[:, 1]) @ L, axis=1),
+            score,
+        ),
+    }
+
+
+def contests(data: Data) -> list[dict[str, Entry]]:
+    """Return each estimator, and then its peer."""
+    dirty, clean = damaged(data), data.queries
+    unit = Data(normalize(data.X), data.y, normalize(clean), data.truth)
+    atoms = MiniBatchDictionaryLearning(
+        32, alpha=0.03, max_iter=5, fit_algorithm="cd", random_state=0
+    )
+    return [
+        {
+            "RDML, fixed": metric(rdml.RDML(shrinkage=1, strength=1), data),
+            "LDA, fixed": metric(lda(data, 0.5), data),
+        },
+        {"RDML": metric(rdml.RDML(), data), "LDA": metric(tuned_lda(data), data)},
+        verifiers(data),
+        {
+            "LowRankDenoiser": rebuilder(rdml.LowRankDenoiser(), dirty, clean),
+            "PCA": rebuilder(PCA(10, random_state=0), dirty, clean),
+        },
+        {
+            "RDMLClassifier": classifier(rdml.RDMLClassifier(), dirty),
+            "LDA, 1-NN": classifier(tuned_lda(dirty), dirty),
+        },
+        {
+            "RobustDictionaryLearning": rebuilder(
+                rdml.RobustDictionaryLearning(32), unit, unit.queries
+            ),
+            "MiniBatchDictionaryLearning": rebuilder(atoms, unit, unit.queries),
+        },
+        {
+            "RDSTL": classifier(rdml.RDSTL(), data),
+            "RidgeClassifierCV": classifier(
+                make_pipeline(Normalizer(), RidgeClassifierCV([0.01, 0.1, 1, 10])), data
+            ),
+        },
+    ]
+
+
+def measure(entry: Entry, ours: bool) -> dict[str, float]:
+    """Return a method's times, memory and score."""
+    fit_seconds, fitted = clock.timed(entry.fit)
+    apply_seconds, result = clock.timed(partial(entry.apply, fitted), patience=0.2)
+    found = {
+        "fit": fit_seconds,
+        "apply": apply_seconds,
+        "score": round(entry.score(fitted, result), 1),
+    }
+    if ours or fit_seconds < 3:  # tracing needs a fit of its own
+        found["megabytes"] = clock.traced(entry.fit)[1]
+    return found
+
+
+def shape_table() -> Rows:
+    """Run every contest at every size; at the middle size, only time our fit."""
+    rows: Rows = []
+    for shape, sizes in SHAPES.items():
+        for times, size in zip((1, 3, 10), sizes, strict=True):
+            data = generate(*size)
+            n, d = data.X.shape
+            place = {"shape": shape, "times": times, "n": n, "d": d, "classes": size[0]}
+            for contest in tqdm(contests(data), f"{shape}, {times}×", delay=2):
+                ours = next(iter(contest))
+                if times == 3:
+                    found = {ours: {"fit": clock.timed(contest[ours].fit, 0.3)[0]}}
+                else:
+                    found = {
+                        name: measure(each, name == ours)
+                        for name, each in contest.items()
+                    }
+                rows += [
+                    {**place, "estimator": ours, "method": name, **measures}
+                    for name, measures in found.items()
+                ]
+    return rows

@@ -1,0 +1,38 @@
+"""Time every estimator beside its peers; print each table, and save it as JSON."""
+
+import argparse
+from functools import partial
+from pathlib import Path
+
+import benchmarks
+import harness
+import shapes
+import workloads
+
+
+def main(argv: list[str] | None = None) -> None:
+    """Run the tables named on the command line, one method at a time."""
+    names = "shapes", "races", "memory", "coil"
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, help="a folder with COIL-100, for coil")
+    parser.add_argument("--tables", nargs="+", choices=names)
+    parser.add_argument("--output", type=Path, help="a folder for the JSON files")
+    args = parser.parse_args(argv)
+    wanted = args.tables or (names if args.data else names[:-1])
+    if "coil" in wanted:
+        try:
+            benchmarks.locate("COIL-100", args.data or Path())
+        except FileNotFoundError as error:
+            parser.error(f"{error} Name its folder with --data.")
+    tables = (
+        shapes.shape_table,
+        workloads.race_table,
+        workloads.memory_table,
+        partial(workloads.coil_table, args.data),
+    )
+    for name in wanted:
+        harness.report(f"speed-{name}", tables[names.index(name)](), args.output)
+
+
+if __name__ == "__main__":
+    main()
