@@ -163,7 +163,7 @@ def test_pandas_output_reaches_only_transform():
         ({"repair": "none"}, "repair must be"),
         ({"distance": "manhattan"}, "distance must be"),
         ({"n_neighbors": 0}, "n_neighbors must be"),
-        ({"edges": 0}, "edges must be above 0"),
+        ({"edges": 0}, "pass edges=None"),
         ({"n_neighbors": 179}, "limit of 178"),
         ({"strength": 2}, "strength must be"),
         ({"cv": 1}, "cv must be"),
@@ -230,3 +230,11 @@ def test_edges_are_chosen_where_only_texture_tells_the_class(rng):
         assert model.metric_.n_features_in_ == (512 if setting else 256)
     assert scores[True] > 0.95 > scores[False]
     assert RDMLClassifier(repair=None, shrinkage=1).fit(rows, y).edges_ is None
+
+
+@pytest.mark.parametrize(("factor", "scale"), [(1, 1), (2, 1), (1, 1e-30)])
+def test_every_trial_gets_the_same_folds_whatever_it_does_to_copies(factor, scale):
+    rows, y = datasets.make_lit_surfaces(4, 10, size=16, random_state=0)
+    rows, y = np.r_[rows, factor * rows[:1]] * scale, np.r_[y, y[0]]
+    model = RDMLClassifier(repair=None, distance="cosine").fit(rows, y)
+    assert "edges" in model.cv_results_["choosing"] and model.score(rows, y) > 0.9

@@ -36,6 +36,7 @@ class EdgeFilter(NamedTuple):
     """
 
     level: bool
+    unit: float
     mean: Array
     c: Array
     Q: Array
@@ -45,19 +46,22 @@ class EdgeFilter(NamedTuple):
     def fit(cls, rows: Array, ridge: float, level: bool) -> "EdgeFilter":
         """Learn from (n, d) rows; `ridge` is ε over the mean variance."""
         X = rows[spread(rows, EDGE_SAMPLES)].astype(float, copy=False)
+        X /= (unit := float(np.abs(X).max()) or 1)  # so that no square overflows
         X = normalize(X, copy=False) if level else X
         X -= (mean := X.mean(axis=0))
         _, s, Qt = randomized_svd(X, EDGE_AXES, n_iter=2, random_state=0)
         eps = ridge * scatter.variance(X) / X.size or 1
-        return cls(level, mean, s**2 / len(X), Qt.T, eps)
+        return cls(level, unit, mean, s**2 / len(X), Qt.T, eps)
 
     def __call__(self, rows: Array) -> Array:
         """Return the (n, 2d) features of (n, d) rows."""
         return by_blocks(self._features, rows)
 
     def _features(self, rows: Array) -> Array:
-        X = normalize(rows.astype(float, copy=False)) if self.level else rows
-        features = edges.rectify(edges.sharpen((X - self.mean).T, *self[2:]))
+        X = np.divide(rows, self.unit, dtype=float)
+        X = normalize(X, copy=False) if self.level else X
+        X -= self.mean
+        features = edges.rectify(edges.sharpen(X.T, self.c, self.Q, self.eps))
         if self.level:
             features -= features.mean(axis=0)
         return features.T

@@ -131,19 +131,23 @@ def _least_blend(A: Array, B: Array, t: float, lengths: Array) -> Array:
 
 def make_folds(
     data: Standardised,
+    rows: Array,
     y: Array,
     cv: Any,
     rng: np.random.RandomState,
     enough: int = ENOUGH_QUERIES,
 ) -> list[Fold]:
-    """Prepare the splits of the samples that have something to score."""
+    """Prepare the splits of the samples that have something to score.
+
+    They are drawn from the user's own `rows`, so all features of those get the same.
+    """
     if auto := isinstance(cv, str):
-        splits = dealt_splits(y, first_copies(data.rows, y), rng)
+        splits = dealt_splits(y, first_copies(rows, y), rng)
     else:
-        splits = check_cv(cv, y, classifier=True).split(data.rows, y)
-    folds, rows = [], np.arange(len(y))
+        splits = check_cv(cv, y, classifier=True).split(rows, y)
+    folds, index = [], np.arange(len(y))
     for train, held_out in splits:
-        train, held_out = rows[train], rows[held_out]
+        train, held_out = index[train], index[held_out]
         gallery = draw_gallery(train, y, rng)
         queries = held_out[np.isin(y[held_out], y[gallery])]
         if len(queries) and np.ptp(y[gallery]):

@@ -46,6 +46,7 @@ def scaling(scale: bool | str, settings: Settings) -> bool | str:
 
 def folds_of(
     data: dict[str | None, Array],
+    rows: Array,
     y: Array,
     scale: bool | str,
     cv: Any,
@@ -54,11 +55,11 @@ def folds_of(
     enough: int = ENOUGH_QUERIES,
 ) -> list[Fold]:
     """Split the features that some settings give, just as RDML would."""
-    _, rows = _features.learn(
+    _, features = _features.learn(
         data[settings.repair], settings.power, settings.edges, settings.distance
     )
-    X = _columns.standardise(rows, y, scaling(scale, settings), seed)
-    return make_folds(X, y, cv, np.random.RandomState(seed), enough)
+    X = _columns.standardise(features, y, scaling(scale, settings), seed)
+    return make_folds(X, rows, y, cv, np.random.RandomState(seed), enough)
 
 
 def select(

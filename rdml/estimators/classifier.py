@@ -70,8 +70,8 @@ class RDMLClassifier(
     shrinkage, strength : float or "auto", default="auto"
     scale_features : bool or "auto", default="auto"
     cv : "auto", int, splitter or iterable of splits, default="auto"
-        These four are as in :class:`RDML`. For groups of samples, pass
-        ``cv=list(splitter.split(X, y, groups))``.
+        These four are as in :class:`RDML`, but "auto" does not scale edge features.
+        For groups of samples, pass ``cv=list(splitter.split(X, y, groups))``.
     random_state : int, RandomState or None, default=0
     verbose : bool, default=False
         Show progress bars.
@@ -143,7 +143,7 @@ class RDMLClassifier(
         ----------
         X : array-like of shape (n_samples, n_features)
             NaN means missing, unless ``repair=None``. From 40,000 rows the settings
-            are chosen on a sample, as in :meth:`RDML.fit`.
+            are chosen on a sample, unless `cv` is your own splits.
         y : array-like of shape (n_samples,)
             Labels of at least two classes, one of which has two samples or more.
 
@@ -157,7 +157,7 @@ class RDMLClassifier(
             X, y, dtype=NUMBERS, ensure_all_finite=finite, estimator=self
         )
         codes = _validation.encode_labels(labels)
-        self._check_settings(len(rows))
+        self._check_settings(*rows.shape)
         seed: Any = self.random_state  # an integer, so that all trials draw alike
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31 - 1)
@@ -306,13 +306,14 @@ class RDMLClassifier(
         wanted, cv, drawn = self._wanted(rows), self.cv, None
         if isinstance(cv, str | Integral):
             drawn = draw_rows(y, TUNING_ROWS, np.random.RandomState(seed))
-        some = slice(None) if drawn is None else drawn
+        data = {name: repaired for name, (_, repaired) in candidates.items()}
+        if drawn is not None:
+            data = {name: repaired[drawn] for name, repaired in data.items()}
+            rows, y = rows[drawn], y[drawn]
         if "auto" in wanted and not isinstance(cv, str):  # all trials share the splits
-            cv = list(check_cv(cv, y[some], classifier=True).split(rows[some], y[some]))
-        data = {name: repaired[some] for name, (_, repaired) in candidates.items()}
-        folds = partial(
-            _selection.folds_of, data, y[some], self.scale_features, cv, seed
-        )
+            cv = list(check_cv(cv, y, classifier=True).split(rows, y))
+        scale = self.scale_features
+        folds = partial(_selection.folds_of, data, rows, y, scale, cv, seed)
         return _selection.select(wanted, list(data), folds, self.verbose)
 
     def _wanted(self, rows: Array) -> _selection.Settings:
@@ -334,14 +335,19 @@ class RDMLClassifier(
             )
         return wanted
 
-    def _check_settings(self, n_samples: int) -> None:
+    def _check_settings(self, n_samples: int, n_features: int) -> None:
         _validation.check_choice("repair", self.repair, ("auto", *losses.LOSSES, None))
         _validation.check_choice(
             "distance", self.distance, ("auto", "euclidean", "cosine")
         )
         _validation.check_positive("power", self.power, auto=True)
-        if self.edges is not None:
-            _validation.check_positive("edges", self.edges, auto=True)
+        if self.edges not in (None, "auto"):
+            if not self.edges or n_features == 1:
+                raise ValueError(
+                    f"edges={self.edges} must be above 0, and needs two features or "
+                    "more. To use none, pass edges=None."
+                )
+            _validation.check_number("edges", self.edges, auto=True)
         _validation.check_choice("vote", self.vote, ("auto", "plain", "kriging"))
         if self.n_neighbors != "auto":
             _validation.check_count("n_neighbors", self.n_neighbors)
