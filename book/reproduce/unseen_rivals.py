@@ -102,7 +102,7 @@ def best_for_new_classes(maps: list[Any], X: Array, y: Array) -> Any:
 
 
 def retrieval_table(folder: Path, trials: int | None) -> Rows:
-    """Run the first three halvings of the classes of six sets."""
+    """Run the ten halvings of the classes of six sets."""
     nca = [Rescale(30), NeighborhoodComponentsAnalysis(max_iter=30)]
     algorithm = [Normalizer(), rivals.Linear(printed.label_map)]
     maps = {
@@ -114,4 +114,4 @@ def retrieval_table(folder: Path, trials: int | None) -> Rows:
     fitters: unseen.Fitters = {
         name: partial(best_for_new_classes, m) for name, m in maps.items()
     }
-    return unseen.retrieval_table(folder, trials or 3, fitters)
+    return unseen.retrieval_table(folder, trials, fitters)
