@@ -1,15 +1,24 @@
 import json
+import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
+from scipy.optimize import minimize
 from sklearn.datasets import load_digits
+from sklearn.preprocessing import normalize
 
 import benchmarks
+import clock
 import harness
+import rdml
 import rivals
 import run
 import scoreboard
+import selftaught
+import shapes
+import speed
 from peers import peers
 from rdml import RDML
 from rdml.datasets import make_lit_surfaces
@@ -63,3 +72,38 @@ def test_a_missing_set_is_named_before_anything_runs(tmp_path, capsys):
     with pytest.raises(SystemExit):
         run.main([str(tmp_path)])
     assert "coil-100.zip" in capsys.readouterr().err
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_r_stls_codes_are_those_of_a_generic_solver(rng):
+    D, x = normalize(rng.normal(size=(8, 4)), axis=0), rng.normal(size=8)
+
+    def objective(parts):  # a is the difference of two non-negative halves
+        return np.linalg.norm(x - D @ (parts[:4] - parts[4:])) + 0.2 * parts.sum()
+
+    best = minimize(objective, np.zeros(8), bounds=[(0, None)] * 8, tol=1e-14).x
+    found = selftaught.root_lasso(x[:, None], D, 0.2, np.zeros((4, 1)), 30)
+    assert found.any() and np.allclose(found[:, 0], best[:4] - best[4:], atol=5e-3)
+
+
+def test_the_speed_command_sets_a_peer_beside_every_estimator(tmp_path, monkeypatch):
+    monkeypatch.setattr(shapes, "SHAPES", {"small": [(4, 12, 6)] * 3})
+    monkeypatch.setattr(shapes, "N_QUERIES", 100)
+    monkeypatch.setattr(clock, "timed", lambda work, patience=0: (1.0, work()))
+    with warnings.catch_warnings(action="ignore"):
+        speed.main(["--tables=shapes", "--output", str(tmp_path)])
+    rows = pd.DataFrame(
+        json.loads((tmp_path / "speed-shapes.json").read_text())["rows"]
+    )
+    full = rows[rows.times == 10]
+    assert {name for name in rdml.__all__ if name[0].isupper()} <= set(full.method)
+    assert (full.groupby("estimator").size() == 2).all()
+    scores = full.set_index("method").score
+    assert scores["LowRankDenoiser"] > scores["PCA"] + 10
+
+
+def test_traced_memory_is_the_peak():
+    assert clock.traced(lambda: np.ones(10**6).sum())[1:] == (
+        pytest.approx(8, abs=0.2),
+        1e6,
+    )
