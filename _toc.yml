@@ -36,6 +36,7 @@ parts:
   - caption: Reference
     chapters:
       - file: book/benchmarks
+      - file: book/speed
       - file: book/notation
       - file: book/errata
       - file: book/instructors

@@ -1,6 +1,6 @@
 """The classifier's second step: what becomes of repaired samples before the metric."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.preprocessing import normalize
@@ -67,12 +67,23 @@ class EdgeFilter(NamedTuple):
         return features.T
 
 
-def learn(
-    repaired: Array, power: float, ridge: float | None, distance: str
-) -> tuple[EdgeFilter | None, Array]:
-    """Return the filter, if there is a ridge, and the (n, d) rows' features."""
-    rows = powered(repaired, power)
-    if ridge is None:
-        return None, rows
-    edge_filter = EdgeFilter.fit(rows, ridge, level=distance == "cosine")
-    return edge_filter, edge_filter(rows)
+class Features:
+    """The features that each setting makes of repaired (n, d) rows."""
+
+    def __init__(self, repaired: dict[str | None, Array]) -> None:
+        self.repaired = repaired
+        self._filters: dict[tuple, EdgeFilter] = {}
+
+    def of(
+        self, settings: Any, which: Array | slice
+    ) -> tuple[EdgeFilter | None, Array]:
+        """Return the filter, if there is one, and the features of some of the rows."""
+        repaired, power = self.repaired[settings.repair], settings.power
+        if settings.edges is None:
+            return None, powered(repaired[which], power)
+        level = settings.distance == "cosine"
+        if (
+            key := (settings.repair, power, settings.edges, level)
+        ) not in self._filters:
+            self._filters[key] = EdgeFilter.fit(powered(repaired, power), *key[2:])
+        return self._filters[key], self._filters[key](powered(repaired[which], power))

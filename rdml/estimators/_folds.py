@@ -87,9 +87,10 @@ class Fold(Basis):
 
     def mapped(self, shrinkage: float, strength: float) -> list[Array]:
         """Return the queries and gallery as rows, with the distances of one metric."""
+        shares = 1 - strength, strength
         return [
-            np.vstack([(1 - strength) ** 0.5 * weakest, strength**0.5 * strongest]).T
-            for weakest, strongest in zip(*self.extremes(shrinkage, None), strict=True)
+            np.vstack([t**0.5 * Z for t, Z in zip(shares, ends, strict=True) if t]).T
+            for ends in zip(*self.extremes(shrinkage, None), strict=True)
         ]
 
     def margins(
@@ -129,38 +130,56 @@ def _least_blend(A: Array, B: Array, t: float, lengths: Array) -> Array:
     return np.concatenate([(A[i] * a + B[i] * b).min(axis=1) for i in blocks])
 
 
-def make_folds(
-    data: Standardised,
-    rows: Array,
-    y: Array,
-    cv: Any,
-    rng: np.random.RandomState,
-    enough: int = ENOUGH_QUERIES,
-) -> list[Fold]:
-    """Prepare the splits of the samples that have something to score.
+class Folds(list[Fold]):
+    """The splits that have something to score, of which "auto" prepares only a few.
 
     They are drawn from the user's own `rows`, so all features of those get the same.
     """
-    if auto := isinstance(cv, str):
-        splits = dealt_splits(y, first_copies(rows, y), rng)
-    else:
-        splits = check_cv(cv, y, classifier=True).split(rows, y)
-    folds, index = [], np.arange(len(y))
-    for train, held_out in splits:
-        train, held_out = index[train], index[held_out]
-        gallery = draw_gallery(train, y, rng)
-        queries = held_out[np.isin(y[held_out], y[gallery])]
-        if len(queries) and np.ptp(y[gallery]):
-            queries = rng.permutation(queries)[:MAX_QUERIES]
-            folds.append(Fold(data, y, train, gallery, queries))
-        if auto and sum(len(fold.own_starts) for fold in folds) >= enough:
-            break
-    if not folds:
-        raise ValueError(
-            "No split of cv trains on two classes and holds out a sample of one of "
-            "them. Pass a stratified cv, or leave no setting at 'auto'."
-        )
-    return folds
+
+    def __init__(
+        self,
+        data: Standardised,
+        rows: Array,
+        y: Array,
+        cv: Any,
+        rng: np.random.RandomState,
+    ) -> None:
+        if auto := isinstance(cv, str):
+            self._splits = dealt_splits(y, first_copies(rows, y), rng)
+        else:
+            self._splits = iter(check_cv(cv, y, classifier=True).split(rows, y))
+        self._inputs = data, y, rng
+        self.grow(ENOUGH_QUERIES if auto else np.inf)
+        if not self:
+            raise ValueError(
+                "No split of cv trains on two classes and holds out a sample of one of "
+                "them. Pass a stratified cv, or leave no setting at 'auto'."
+            )
+
+    def grow(self, enough: float) -> bool:
+        """Add splits until this many samples are held out; tell whether any were."""
+        (data, y, rng), before = self._inputs, len(self)
+        while sum(len(fold.query_labels) for fold in self) < enough:
+            if (split := next(self._splits, None)) is None:
+                break
+            train, held_out = (np.arange(len(y))[part] for part in split)
+            gallery = draw_gallery(train, y, rng)
+            queries = held_out[np.isin(y[held_out], y[gallery])]
+            if len(queries) and np.ptp(y[gallery]):
+                queries = rng.permutation(queries)[:MAX_QUERIES]
+                self.append(Fold(data, y, train, gallery, queries))
+        return len(self) > before
+
+
+def nearest(queries: Array, gallery: Array, k: int) -> tuple[Array, Array]:
+    """Return the distances and numbers of each row's k nearest gallery rows.
+
+    scikit-learn's search has threads of its own, which stall between NumPy's products.
+    """
+    D = _squared_distances(queries.T, gallery.T)
+    found = np.argpartition(D, k - 1)[:, :k]
+    found = np.take_along_axis(found, np.take_along_axis(D, found, 1).argsort(), 1)
+    return np.sqrt(np.take_along_axis(D, found, 1).clip(0)), found
 
 
 def _squared_distances(queries: Array, gallery: Array) -> Array:

@@ -1,7 +1,6 @@
 """Score whole classifiers on held-out samples, and tell a real gain from chance."""
 
 from collections.abc import Callable
-from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -10,9 +9,9 @@ from sklearn.preprocessing import normalize
 from tqdm import tqdm
 
 from rdml._typing import Array
-from rdml.estimators import _columns, _features, _tuning, _votes
-from rdml.estimators._folds import Fold, make_folds
-from rdml.estimators._sampling import ENOUGH_QUERIES, MAX_QUERIES, N_FOLDS
+from rdml.estimators import _features, _tuning, _votes
+from rdml.estimators._folds import Fold, Folds, nearest
+from rdml.estimators._sampling import MAX_QUERIES
 
 NEIGHBOURS = (1, 3, 5, 9, 15, 25)
 HEADINGS = {"shrinkage": "shrinkage, retuned for a vote"}
@@ -44,28 +43,10 @@ def scaling(scale: bool | str, settings: Settings) -> bool | str:
     return False if scale == "auto" and settings.edges else scale
 
 
-def folds_of(
-    data: dict[str | None, Array],
-    rows: Array,
-    y: Array,
-    scale: bool | str,
-    cv: Any,
-    seed: int,
-    settings: Settings,
-    enough: int = ENOUGH_QUERIES,
-) -> list[Fold]:
-    """Split the features that some settings give, just as RDML would."""
-    _, features = _features.learn(
-        data[settings.repair], settings.power, settings.edges, settings.distance
-    )
-    X = _columns.standardise(features, y, scaling(scale, settings), seed)
-    return make_folds(X, rows, y, cv, np.random.RandomState(seed), enough)
-
-
 def select(
     wanted: Settings,
     repairs: list[str | None],
-    folds_for: Callable[..., list[Fold]],
+    folds_for: Callable[[Settings], Folds],
     verbose: bool,
 ) -> tuple[Settings, dict[str, Array] | None]:
     """Settle each "auto" in turn, given the repairs to try, default first.
@@ -115,7 +96,7 @@ def select(
         return best.settings._replace(n_neighbors=wanted.n_neighbors), _table(rows)
 
     tuned = best.settings
-    best, more, folds = settle_vote(tuned, wanted, folds, partial(folds_for, tuned))
+    best, more = settle_vote(tuned, wanted, folds)
     rows += more
     if wanted.vote == "auto":
         (kriged,) = try_neighbours(folds, tuned._replace(vote="kriging"))
@@ -128,26 +109,22 @@ def select(
 
 
 def settle_vote(
-    tuned: Settings,
-    wanted: Settings,
-    folds: list[Fold],
-    split: Callable[[int], list[Fold]],
-) -> tuple[Trial, list[dict[str, Any]], list[Fold]]:
+    tuned: Settings, wanted: Settings, folds: Folds
+) -> tuple[Trial, list[dict[str, Any]]]:
     """Choose the number of neighbours, and a smoother metric if that suits the vote.
 
     With wrong labels one neighbour judges metrics badly, and the metric that it chose
-    flatters it in turn. Also returns the folds, of which it may have needed more.
+    flatters it in turn. This may add to the folds.
     """
     trials = try_neighbours(folds, tuned)
     gains = _gains([_by_accuracy(trial) for trial in trials])[1:]
     promising = np.any(gains.mean(axis=1) + _standard_error(gains) > 0)
-    if promising and len(folds) < N_FOLDS and gains.shape[1] < MAX_QUERIES:
-        folds = split(MAX_QUERIES)  # plain accuracy needs more samples
+    if promising and folds.grow(MAX_QUERIES):  # plain accuracy needs more samples
         trials = try_neighbours(folds, tuned)
     single, *_ = plain = [_by_accuracy(trial) for trial in trials]
     best, rows = choose("n_neighbors", plain, errors=0, least=0)
     if not promising or wanted.shrinkage != "auto" or len(trials) == 1:
-        return best, rows, folds
+        return best, rows
 
     shrinkages = [s for s in _tuning.SHRINKAGES[4::2] if s > tuned.shrinkage]
     strengths = {tuned.strength, 0.0 if wanted.strength == "auto" else tuned.strength}
@@ -159,8 +136,8 @@ def settle_vote(
     rival = _by_accuracy(max(rivals, key=lambda trial: trial.scores.mean()))
     winner, more = choose("shrinkage", [single, rival], errors=1, least=0.03)
     if winner is single:
-        return best, rows, folds
-    return rival, [{**row, "chosen": False} for row in rows] + more, folds
+        return best, rows
+    return rival, [{**row, "chosen": False} for row in rows] + more
 
 
 def try_metric(folds: list[Fold], wanted: Settings) -> Trial:
@@ -187,16 +164,16 @@ def try_neighbours(folds: list[Fold], settings: Settings) -> list[Trial]:
         queries, gallery = fold.mapped(settings.shrinkage, settings.strength)
         if settings.distance == "cosine":
             queries, gallery = normalize(queries), normalize(gallery)
-        D, nearest = _votes.index(gallery).kneighbors(queries, max(leads))
+        D, found = nearest(queries, gallery, max(leads))
         classes, labels = np.unique(fold.gallery_labels, return_inverse=True)
         own = fold.query_labels[:, None] == classes
         for k, lead in leads.items():
             weights = (
-                _votes.kriged(queries, gallery, nearest)
+                _votes.kriged(queries, gallery, found)
                 if kriged
                 else _votes.counted(D[:, :k])
             )
-            votes = _votes.shares(weights, labels[nearest[:, :k]], len(classes))
+            votes = _votes.shares(weights, labels[found[:, :k]], len(classes))
             lead.extend(votes[own] - (votes * ~own).max(axis=1))
     return [
         Trial(settings._replace(n_neighbors=k), lead > 0, _tuning.smooth_hits(lead))

@@ -1,7 +1,6 @@
 """The RDMLClassifier estimator: repair, metric and neighbours, all self-tuned."""
 
 from collections.abc import Iterator
-from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -23,7 +22,10 @@ from rdml import _validation, losses
 from rdml._typing import Array, Seed
 from rdml._validation import NUMBERS
 from rdml.estimators import _features, _selection, _votes
-from rdml.estimators._repair import Repair, repair_candidates
+from rdml.estimators._columns import standardise
+from rdml.estimators._features import Features
+from rdml.estimators._folds import Folds
+from rdml.estimators._repair import repair_candidates
 from rdml.estimators._sampling import TUNING_ROWS, draw_rows
 from rdml.estimators.rdml import RDML
 
@@ -162,12 +164,12 @@ class RDMLClassifier(
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31 - 1)
         candidates = repair_candidates(rows, self.repair, seed, self.verbose)
-        best, table = self._choose(rows, codes, candidates, seed)
-        repair, repaired = candidates[best.repair]
-        del candidates
-        edge_filter, repaired = _features.learn(
-            repaired, best.power, best.edges, best.distance
-        )
+        repairs = {name: repair for name, (repair, _) in candidates.items()}
+        features = Features({name: each for name, (_, each) in candidates.items()})
+        best, table = self._choose(rows, codes, features, seed)
+        repair = repairs[best.repair]
+        edge_filter, repaired = features.of(best, slice(None))
+        del candidates, features
         metric = RDML(
             shrinkage=best.shrinkage,
             strength=best.strength,
@@ -296,25 +298,23 @@ class RDMLClassifier(
             yield Z.astype(_validation.float_type(rows), copy=False) if keep_type else Z
 
     def _choose(
-        self,
-        rows: Array,
-        y: Array,
-        candidates: dict[str | None, tuple[Repair, Array]],
-        seed: int,
+        self, rows: Array, y: Array, features: Features, seed: int
     ) -> tuple[_selection.Settings, dict[str, Array] | None]:
         """Return the settings, and the table that chose them."""
         wanted, cv, drawn = self._wanted(rows), self.cv, None
         if isinstance(cv, str | Integral):
             drawn = draw_rows(y, TUNING_ROWS, np.random.RandomState(seed))
-        data = {name: repaired for name, (_, repaired) in candidates.items()}
-        if drawn is not None:
-            data = {name: repaired[drawn] for name, repaired in data.items()}
-            rows, y = rows[drawn], y[drawn]
+        some = slice(None) if drawn is None else drawn
+        rows, y = rows[some], y[some]
         if "auto" in wanted and not isinstance(cv, str):  # all trials share the splits
             cv = list(check_cv(cv, y, classifier=True).split(rows, y))
-        scale = self.scale_features
-        folds = partial(_selection.folds_of, data, rows, y, scale, cv, seed)
-        return _selection.select(wanted, list(data), folds, self.verbose)
+
+        def folds(settings: _selection.Settings) -> Folds:
+            scale = _selection.scaling(self.scale_features, settings)
+            data = standardise(features.of(settings, some)[1], y, scale, seed)
+            return Folds(data, rows, y, cv, np.random.RandomState(seed))
+
+        return _selection.select(wanted, list(features.repaired), folds, self.verbose)
 
     def _wanted(self, rows: Array) -> _selection.Settings:
         """Return the settings, with "auto" only where there is something to try."""

@@ -267,7 +267,7 @@ class RDML(MahalanobisTransformer):
             strengths = _tuning.usable_strengths(self.strength, k, b)
             shrinkages = _tuning.candidates(self.shrinkage, _tuning.SHRINKAGES)
             rng = check_random_state(self.random_state)
-            folds = _folds.make_folds(data, rows, y, self.cv, rng)
+            folds = _folds.Folds(data, rows, y, self.cv, rng)
             table = _tuning.search(folds, shrinkages, strengths, k)
         shrinkage, strength = (
             float(table[name][0] if table else getattr(self, name))
