@@ -5,6 +5,7 @@ scaled by the root of its weight.
 """
 
 from collections.abc import Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +28,9 @@ class Metric(NamedTuple):
 
     def times(self, X: Array) -> Array:
         """Return NX, for X of shape (d, n)."""
-        return X + np.matmul(self.Q * self.g, self.Q.T @ X, order="F")
+        product = ((X.T @ self.Q * self.g) @ self.Q.T).T
+        product += X
+        return product
 
     def squares(self, X: Array) -> Array:
         """Return xᵀNx for each column of X."""
@@ -138,13 +141,15 @@ def prepare(factors: Sequence[Array], metric: Metric) -> Energies:
     Energies
     """
     sizes = np.array([factor.shape[1] for factor in factors])
-    F = np.vstack([factor.T for factor in factors])
+    F, ends = np.vstack([factor.T for factor in factors]), sizes.cumsum()
     G, kappa = np.ascontiguousarray(metric.times(F.T).T), np.empty(len(F))
-    for r in np.unique(sizes):  # classes of one rank go together
-        own = np.cumsum(sizes)[sizes == r, None] - r + np.arange(r)
-        NF = G[own]
-        kappa[own], E = np.linalg.eigh(F[own] @ NF.swapaxes(1, 2))
-        G[own] = E.swapaxes(1, 2) @ NF
+    # A run of classes of one rank is a stack of matrices, with no copying.
+    for r, run in groupby(range(len(sizes)), key=sizes.__getitem__):
+        ks = list(run)
+        own = slice(ends[ks[0]] - r, ends[ks[-1]])
+        F_k, NF_k = (A[own].reshape(len(ks), r, F.shape[1]) for A in (F, G))
+        values, E = np.linalg.eigh(F_k @ NF_k.swapaxes(1, 2))
+        kappa[own], NF_k[:] = values.ravel(), E.swapaxes(1, 2) @ NF_k
     return Energies(metric, G.T, kappa, sizes)
 
 

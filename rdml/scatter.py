@@ -77,13 +77,12 @@ def merge(
         the new samples' own, and that of each class's two means.
     """
     sizes, centres = np.bincount(y), class_means(X, y)
-    deviations = centres[y]
-    deviations -= X.T
     shifts, shares = centres - means, sizes / (counts + sizes)
-    joins = shifts * np.sqrt(counts * shares)[:, None]
-    added = deviations.T @ deviations
-    added += joins.T @ joins
-    return counts + sizes, means + shares[:, None] * shifts, added
+    # One product serves both parts.
+    F = centres[np.r_[y, : len(sizes)]]
+    F[: len(y)] -= X.T
+    F[len(y) :] = shifts * np.sqrt(counts * shares)[:, None]
+    return counts + sizes, means + shares[:, None] * shifts, F.T @ F
 
 
 def between_factor(means: Array, shares: Array, R: Array) -> Array:

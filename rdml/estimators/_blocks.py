@@ -1,9 +1,10 @@
 """Work through rows a block at a time, in turn or on several threads."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from threading import Lock
+from typing import Any
 
 import numpy as np
 from sklearn.utils import gen_batches
@@ -33,19 +34,31 @@ def by_blocks(work: Callable[..., Array], *arrays: Array) -> Array:
 def for_each_block(
     work: Callable[[slice], None], shape: tuple[int, ...], verbose: bool
 ) -> None:
-    """Call `work` on slices that cover the rows of an (n, d) array.
-
-    A repair is mostly elementwise, which NumPy does on one core, so whole blocks run
-    side by side, each with a single BLAS thread.
-    """
+    """Call `work` on slices that cover the rows of an (n, d) array."""
     blocks = list(gen_batches(shape[0], max(BLOCK_ENTRIES // shape[1], 16)))
-    if len(blocks) == 1 and not verbose:
-        return work(blocks[0])
+    side_by_side(work, blocks, shape[0] * shape[1], "repair" if verbose else None)
+
+
+def side_by_side(
+    work: Callable[[Any], Any], jobs: Sequence[Any], size: int, title: str | None
+) -> list[Any]:
+    """Return work(job) for each job, sharing out the threads that BLAS would have had.
+
+    Elementwise steps use one core, and eigensolvers gain little from more, so whole
+    jobs scale better, unless the data's `size` is small. `work` must not call this.
+    A `title` shows a progress bar.
+    """
+    progress = partial(tqdm, desc=title, total=len(jobs), disable=not title)
+    if len(jobs) < 2 or size <= BLOCK_ENTRIES:
+        return list(progress(map(work, jobs)))
     with _blas_lock:
         n_threads = max((pool["num_threads"] for pool in _blas().info()), default=1)
-        with _blas().limit(limits=1), ThreadPoolExecutor(n_threads) as threads:
-            done = threads.map(work, blocks)
-            list(tqdm(done, "repair", len(blocks), unit="block", disable=not verbose))
+        n_workers = min(n_threads, len(jobs))
+        with (
+            _blas().limit(limits=n_threads // n_workers),
+            ThreadPoolExecutor(n_workers) as threads,
+        ):
+            return list(progress(threads.map(work, jobs)))
 
 
 @cache

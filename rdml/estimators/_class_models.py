@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -124,22 +123,25 @@ class Training:
         if self.means.shape[1] > len(X):  # only their span matters
             self.means = principal_axes(self.means, 1e-10)[1]
         self._solved: dict[float, list[Array]] = {}
+        self._axes: tuple[Array, Array] | None = None
 
-    @cached_property
     def background(self) -> tuple[Array, Array]:
-        """The leading axes of the labelled second moment plus the others' factor."""
+        """Return the leading axes of the second moment plus the others' factor."""
+        if self._axes is not None:  # cached_property would hold one lock for all folds
+            return self._axes
         F = self.X / self.X.shape[1] ** 0.5
         if self.others is not None:
             F = np.hstack([F, self.others])
         c, Q = principal_axes(F, 1e-10)
-        return c[:BACKGROUND_RANK], Q[:, :BACKGROUND_RANK]
+        self._axes = c[:BACKGROUND_RANK], Q[:, :BACKGROUND_RANK]
+        return self._axes
 
     def model(self, alpha: float, background: float, focus: float) -> Convex:
         """Return the class models for one setting."""
         factors = self._factors(alpha)
         metric = residuals.Metric(self.X[:, :0], np.zeros(0))
         if background:
-            metric = residuals.background_metric(*self.background, background)
+            metric = residuals.background_metric(*self.background(), background)
         metric = residuals.focused(metric, self.means, focus)
         # A typical sample's square in the metric, so that one ρ suits every metric.
         typical = metric.squares(self.X[:, :: len(self.members) // 100 + 1]).mean() or 1

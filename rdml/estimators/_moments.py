@@ -11,7 +11,7 @@ from rdml._validation import check_square, float_type
 from rdml.estimators._columns import Standardised, unit_gains
 from rdml.estimators._units import feature_ranges
 
-BLOCK_ROWS = 2048
+BLOCK_ROWS = 4096
 
 
 class Moments(NamedTuple):

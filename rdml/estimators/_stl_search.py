@@ -1,17 +1,17 @@
 """Choose RD-STL's settings on held-out samples."""
 
 from collections.abc import Callable, Iterable
-from itertools import product
+from itertools import chain, product
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.model_selection import check_cv
 from sklearn.utils import gen_batches
-from tqdm import tqdm
 
 from rdml import residuals, scatter
 from rdml._typing import Array
 from rdml.estimators import _class_models as models
+from rdml.estimators._blocks import side_by_side
 from rdml.estimators._decisions import HeldOut, own_over_rival
 from rdml.estimators._sampling import (
     MAX_QUERIES,
@@ -118,29 +118,39 @@ def search(
     }
     scores: dict[Settings, float] = {}
 
-    def best_after(trials: Iterable[tuple[Any, ...]], name: str) -> Settings:
-        for centre, *rest in tqdm(list(trials), name, disable=not verbose):
+    def try_metrics(
+        job: tuple[tuple[bool, float], list[tuple]],
+    ) -> dict[Settings, float]:
+        (centre, alpha), metrics = job
+        found = {}
+        for metric in metrics:
             L = []
             for fold, part in zip(folds[centre], queries, strict=True):
-                model = fold.atoms(rest[0]) if lasso else fold.model(*rest)
+                model = fold.atoms(alpha) if lasso else fold.model(alpha, *metric)
                 L.append(model.log_residuals(views[centre].X[:, part], rhos))
             for rho, each in zip(rhos, np.dstack(L), strict=True):
                 # Rounded, so that floating-point noise does not decide a tie.
-                scores[Settings._make((centre, *rest, rho))] = round(
-                    score(each, truth), 6
-                )
+                settings = Settings._make((centre, alpha, *metric, rho))
+                found[settings] = round(score(each, truth), 6)
+        return found
+
+    def best_after(
+        starts: Iterable[tuple], metrics: list[tuple], name: str
+    ) -> Settings:
+        jobs = [(start, metrics) for start in starts]
+        size = next(iter(views.values())).X.size
+        for found in side_by_side(try_metrics, jobs, size, name if verbose else None):
+            scores.update(found)
         return max(scores, key=scores.__getitem__)
 
     first, *alphas = candidates(wanted.alpha, ALPHAS)
-    metrics = (
-        candidates(wanted.background, BACKGROUNDS),
-        candidates(wanted.focus, FOCUSES),
-    )
+    backgrounds = candidates(wanted.background, BACKGROUNDS)
+    metrics = list(product(backgrounds, candidates(wanted.focus, FOCUSES)))
     if lasso:
-        best_after(product(views, [first, *alphas], *metrics), "alpha")
+        best_after(product(views, [first, *alphas]), metrics, "alpha")
     else:  # the background and the focus interact, so neither can be chosen first
-        best = best_after(product(views, [first], *metrics), "metric")
-        best_after((best._replace(alpha=alpha)[:4] for alpha in alphas), "alpha")
+        best = best_after(product(views, [first]), metrics, "metric")
+        best_after(product([best.centre], alphas), [best[2:4]], "alpha")
     ranked = sorted(scores, key=scores.__getitem__, reverse=True)
     columns = zip(Settings._fields, zip(*ranked, strict=True), strict=True)
     table = {name: np.array(column) for name, column in columns}
@@ -151,19 +161,28 @@ def hold_out(
     learn: Callable[[Array], models.Convex | models.Paper],
     X: Array,
     members: Array,
-    splits: Iterable[tuple[Array, Array]],
+    splits: list[tuple[Array, Array]],
     rho: float,
+    verbose: bool,
 ) -> tuple[HeldOut, Array]:
     """Return some held-out samples to calibrate on, and every residual ratio."""
-    ratios, none = np.full(len(members), np.nan), members[:0].T
-    kept = [HeldOut(none.astype(float), none, none)]
     share = MAX_CALIBRATION_ENTRIES / members.size
-    for train, held_out in splits:
-        model, modelled = learn(train), np.c_[members[train].any(axis=0)]
+
+    def score(split: tuple[Array, Array]) -> list[tuple[Array, Array, HeldOut]]:
+        train, held_out = split
+        model, modelled, found = learn(train), np.c_[members[train].any(axis=0)], []
         for batch in gen_batches(len(held_out), MAX_QUERIES):
             part, own = held_out[batch], members[held_out[batch]].T
             (L,) = model.log_residuals(X[:, part], [rho])
-            ratios[part] = np.exp(own_over_rival(L, own) / 2)
             some = np.arange(len(part)) < share * len(part)
-            kept.append(HeldOut(L[:, some], own[:, some], modelled & some[some]))
+            held = HeldOut(L[:, some], own[:, some], modelled & some[some])
+            found.append((part, np.exp(own_over_rival(L, own) / 2), held))
+        return found
+
+    ratios, none = np.full(len(members), np.nan), members[:0].T
+    kept = [HeldOut(none.astype(float), none, none)]
+    title = "calibrating" if verbose else None
+    for part, ratio, held in chain(*side_by_side(score, splits, X.size, title)):
+        ratios[part] = ratio
+        kept.append(held)
     return HeldOut._make(map(np.hstack, zip(*kept, strict=True))), ratios

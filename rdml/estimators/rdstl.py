@@ -18,7 +18,6 @@ from sklearn.utils import (
     gen_batches,
 )
 from sklearn.utils.validation import check_is_fitted, validate_data
-from tqdm import tqdm
 
 from rdml import _validation, pursuit
 from rdml._typing import Array, Seed
@@ -175,9 +174,8 @@ class RDSTL(ClassifierMixin, BaseEstimator):
         def learn(view: View, train: Array) -> models.Convex | models.Paper:
             return self._learn(view, members, train, best, unlabelled, seed)
 
-        rounds = tqdm(splits, "calibrating", disable=not self.verbose)
         held, ratios = _stl_search.hold_out(
-            partial(learn, small), small.X, members, rounds, best.rho
+            partial(learn, small), small.X, members, splits, best.rho, self.verbose
         )
         copied = ratios[first_copies(view.X.T, members.argmax(axis=1))]
         ratios = np.where(np.isnan(ratios), copied, ratios)
