@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from math import isqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,7 +74,7 @@ def tuned_lda(data: Data) -> GridSearchCV:
     train, held = next(StratifiedKFold(3).split(data.X, data.y))
     return GridSearchCV(
         with_neighbour(("map", lda(data, 0.5))),
-        {"map__lda__shrinkage": [0.001, 0.03, 0.5]},
+        {"map__lda__shrinkage": [0.03, 0.5, 0.85]},
         cv=[(train, np.random.RandomState(0).permutation(held)[:N_QUERIES])],
     )
 
@@ -126,13 +127,14 @@ def rebuilder(model: Any, data: Data, clean: Array) -> Entry:
 
 
 def verifiers(data: Data) -> dict[str, Entry]:
-    """Learn from as many pairs as images; score by the area under the ROC curve."""
-    X, y, queries, truth = data
+    """Learn from as many pairs as images, and score pairs of new surfaces."""
+    X, y = data.X, data.y
     pairs, labels = datasets.draw_pairs(y, len(y) // 2, random_state=0)
-    known = np.random.RandomState(0).permutation(len(y))[:N_QUERIES]
-    same = np.argsort(y, kind="stable")[np.searchsorted(np.sort(y), truth)]
-    partners = np.where(np.arange(N_QUERIES) % 2, same, np.resize(known, N_QUERIES))
-    tests = np.stack([queries, X[partners]], axis=1)
+    new, surface = datasets.make_lit_surfaces(
+        100, 10, size=isqrt(X.shape[1]), noise=NOISE, random_state=1
+    )
+    drawn, same = datasets.draw_pairs(surface, N_QUERIES // 2, random_state=0)
+    tests = new[drawn]
 
     def kissme() -> tuple[Array, Array]:
         pca = PCA(min(50, len(y) // 5), random_state=0).fit(X)
@@ -140,7 +142,7 @@ def verifiers(data: Data) -> dict[str, Entry]:
         return pca.components_.T @ L
 
     def score(_: Any, distances: Array) -> float:
-        return 100 * roc_auc_score(y[partners] == truth, -distances)
+        return 100 * roc_auc_score(same, -distances)
 
     return {
         "RDMLPairs": Entry(
