@@ -12,9 +12,7 @@ from rdml.estimators._blocks import by_blocks
 from rdml.estimators._sampling import spread
 
 EDGE_PIXELS = 256
-SAMPLES_TO_TRUST = (
-    500  # with fewer, twice the features help no more often than they harm
-)
+SAMPLES_TO_TRUST = 500  # with fewer, edges help no more often than they harm
 EDGE_AXES, EDGE_SAMPLES = 100, 4000  # the filter hardly touches later axes
 
 
@@ -81,9 +79,7 @@ class Features:
         repaired, power = self.repaired[settings.repair], settings.power
         if settings.edges is None:
             return None, powered(repaired[which], power)
-        level = settings.distance == "cosine"
-        if (
-            key := (settings.repair, power, settings.edges, level)
-        ) not in self._filters:
+        key = settings.repair, power, settings.edges, settings.distance == "cosine"
+        if key not in self._filters:
             self._filters[key] = EdgeFilter.fit(powered(repaired, power), *key[2:])
         return self._filters[key], self._filters[key](powered(repaired[which], power))
