@@ -1,6 +1,7 @@
 """Choose RD-STL's settings on held-out samples."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import chain, product
 from typing import Any, NamedTuple
 
@@ -119,10 +120,9 @@ def search(
     scores: dict[Settings, float] = {}
 
     def try_metrics(
-        job: tuple[tuple[bool, float], list[tuple]],
+        metrics: list[tuple], start: tuple[bool, float]
     ) -> dict[Settings, float]:
-        (centre, alpha), metrics = job
-        found = {}
+        (centre, alpha), found = start, {}
         for metric in metrics:
             L = []
             for fold, part in zip(folds[centre], queries, strict=True):
@@ -137,9 +137,9 @@ def search(
     def best_after(
         starts: Iterable[tuple], metrics: list[tuple], name: str
     ) -> Settings:
-        jobs = [(start, metrics) for start in starts]
+        work, title = partial(try_metrics, metrics), name if verbose else None
         size = next(iter(views.values())).X.size
-        for found in side_by_side(try_metrics, jobs, size, name if verbose else None):
+        for found in side_by_side(work, list(starts), size, title):
             scores.update(found)
         return max(scores, key=scores.__getitem__)
 

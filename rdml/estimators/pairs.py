@@ -409,7 +409,5 @@ def _distinct(rows: Array, ends: Array) -> tuple[Array, Array]:
     as_bytes = rows.view(f"V{rows.shape[1] * rows.itemsize}")[:, 0]
     order = as_bytes.argsort()
     # np.unique would hold three copies of the rows at once.
-    new = np.array(
-        [True] + [rows[a].tobytes() != rows[b].tobytes() for a, b in pairwise(order)]
-    )
+    new = np.array([True] + [as_bytes[a] != as_bytes[b] for a, b in pairwise(order)])
     return rows[order[new]], (new.cumsum() - 1)[order.argsort()][ends]
