@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
 FILES = sorted(Path(__file__).with_name("stored").glob("*.pkl.gz"))
 pytestmark = pytest.mark.filterwarnings("ignore:Trying to unpickle")
@@ -16,19 +16,28 @@ def load(path):
     return pickle.loads(gzip.decompress(path.read_bytes()))
 
 
+@pytest.mark.parametrize("again", [False, True], ids=["opened", "stored again"])
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.name)
-def test_a_stored_model_answers_as_it_did(path):
+def test_a_stored_model_answers_as_it_did(path, again):
     _, _, queries, stored = load(path)
     assert stored
-    for model, method, expected in stored:
-        assert np.allclose(getattr(model, method)(queries), expected, atol=1e-4)
-        assert type(model).__name__ in repr(model) and repr(clone(model))
+    for model, method, *arguments, expected in (
+        pickle.loads(pickle.dumps(stored)) if again else stored
+    ):
+        found = getattr(model, method)(*arguments or [queries])
+        if np.asarray(expected).dtype.kind == "f":
+            np.testing.assert_allclose(found, expected, rtol=1e-5, atol=1e-4)
+        else:
+            np.testing.assert_array_equal(found, expected)
+        if isinstance(model, BaseEstimator):
+            assert type(model).__name__ in repr(clone(model))
         if hasattr(model, "explain"):
             assert "repair=" in model.explain()
 
 
-def test_a_stored_stream_continues():
-    X, y, _, stored = load(Path(__file__).with_name("stored") / "ebf66ae.pkl.gz")
+@pytest.mark.parametrize("name", ["ebf66ae", "ee51e9c"])
+def test_a_stored_stream_continues(name):
+    X, y, _, stored = load(Path(__file__).with_name("stored") / f"{name}.pkl.gz")
     model = stored[-1][0]
     M = model.get_mahalanobis_matrix()
     assert np.allclose(model.partial_fit(X, y).get_mahalanobis_matrix(), M, rtol=1e-4)

@@ -8,40 +8,100 @@ import pickle
 import sys
 
 import numpy as np
+import pandas as pd
+from sklearn.datasets import load_wine
 
-import rdml
+from rdml import (
+    RDML,
+    RDSTL,
+    LowRankDenoiser,
+    RDMLClassifier,
+    RDMLPairs,
+    RobustDictionaryLearning,
+    datasets,
+)
+from rdml.losses import LOSSES
+
+ON_ROWS = (
+    *("transform", "predict", "predict_proba"),
+    *("decision_function", "weights", "kneighbors"),
+)
+ON_PAIRS = ("pair_distance", "predict", "decision_function")
 
 
-def store(path):
-    X, y = rdml.datasets.make_lit_surfaces(10, 3, size=6, random_state=0)
-    fits = {
-        "RDML": lambda new: [new().fit(X, y), new(3, solver="alm").fit(X, y)],
-        "RDMLPairs": lambda new: [
-            new(preprocessor=X).fit(*rdml.datasets.draw_pairs(y, 40, random_state=0))
-        ],
-        "LowRankDenoiser": lambda new: [new().fit(X)],
-        "RDMLClassifier": lambda new: [new().fit(X, y), new(vote="kriging").fit(X, y)],
-        "RobustDictionaryLearning": lambda new: [new(4).fit(X)],
-        "RDSTL": lambda new: [
-            new().fit(X, y, X),
-            new(solver="irls").fit(X, np.eye(10)[y][:, :3]),
-        ],
-    }
-    models = [
-        m for k, fit in fits.items() if k in dir(rdml) for m in fit(getattr(rdml, k))
-    ]
-    if hasattr(rdml.RDML, "partial_fit"):
-        models += [rdml.RDML(cv="classes").fit(X, y), rdml.RDML().partial_fit(X, y)]
-    queries, methods = X[::6] * 0.9, ("transform", "predict", "predict_proba")
-    stored = [
-        (model, method, getattr(model, method)(queries))
-        for model in models
-        for method in methods[: 1 if "Pairs" in repr(type(model)) else 3]
-        if hasattr(model, method)
-    ]
-    with gzip.open(path, "wb") as file:
-        pickle.dump((X, y, queries, stored), file)
+def answers(model, queries):
+    """Yield (model, method, its arguments..., its output) for every public method."""
+    calls = {name: [queries] for name in ON_ROWS}
+    if hasattr(model, "pair_distance"):
+        pairs = np.stack([queries, queries[::-1]], axis=1)
+        calls |= {name: [pairs] for name in ON_PAIRS}
+        u, v = np.asarray(queries)[:2]
+        yield model.get_metric(), "__call__", u, v, model.get_metric()(u, v)
+    for name, arguments in calls.items():
+        if hasattr(model, name):
+            yield model, name, *arguments, getattr(model, name)(*arguments)
+    for name, value in vars(model).items():
+        if name.endswith("_") and isinstance(value, np.ndarray | float | int | str):
+            yield model, "__getattribute__", name, value
+
+
+def fitted_forms(X, y):
+    """Yield every form that a fitted model can take, with queries for it."""
+    clean = X[::4] * 0.9
+    damaged = datasets.salt_and_pepper(clean, 0.2, random_state=0)
+    damaged[0, :3], damaged[-3:] = np.nan, clean[-3:]
+    pairs, labels = datasets.draw_pairs(y, 40, random_state=0), np.eye(10)[y][:, :3]
+
+    for loss in LOSSES:
+        yield LowRankDenoiser(loss).fit(X), damaged
+    yield LowRankDenoiser().fit((X - 0.6).clip(0)), (damaged - 0.6).clip(0)
+    for settings in [
+        *({"repair": repair} for repair in ("auto", *LOSSES)),
+        {"edges": 3, "distance": "cosine", "power": 0.5, "vote": "kriging"},
+        {"edges": 10, "distance": "euclidean", "n_neighbors": 3},
+        {"edges": None, "distance": "cosine", "n_neighbors": 1},
+    ]:
+        yield RDMLClassifier(**settings).fit(X, y), damaged
+    yield RDMLClassifier(repair=None).fit(X, y), clean
+
+    wine, cultivar = load_wine(return_X_y=True, as_frame=True)
+    wine, names = wine[::3], np.array(["a", "b", "c"])[cultivar[::3]]
+    mistyped = wine[::6].copy()
+    mistyped.iloc[0, 2], mistyped.iloc[1, 4] = np.nan, 1e5
+    yield LowRankDenoiser().fit(wine), mistyped
+    yield RDMLClassifier().fit(wine, names), mistyped
+    yield RDML().fit(wine, names), wine[::6]
+    # Small errors in every entry, and a few larger ones, are what Huber's loss suits.
+    for seed in range(50):
+        noise = np.random.default_rng(seed).standard_t(2, X.shape)
+        if (model := RDMLClassifier().fit(X + 0.03 * noise, y)).repair_ == "huber":
+            yield model, damaged
+            break
+
+    for model in [
+        *(
+            RDMLPairs(k, distance=distance, preprocessor=X).fit(*pairs)
+            for k in (None, 4)
+            for distance in ("euclidean", "cosine")
+        ),
+        RobustDictionaryLearning(4).fit(X),
+        RobustDictionaryLearning(10, class_blocks=True).fit(X, y),
+        *(
+            RDSTL(solver=solver, centre=centre).fit(X, targets, X)
+            for solver in ("convex", "irls")
+            for centre, targets in [(False, y), (True, labels)]
+        ),
+        RDSTL().fit(X, pd.Series(y < 5)),
+        RDML().fit(X, y),
+        RDML(3, solver="alm", strength=0.5).fit(X, y),
+        RDML(cv="classes", strength=0.5).fit(X, y),
+        RDML().partial_fit(X, y),  # last, as a test continues it
+    ]:
+        yield model, clean
 
 
 if __name__ == "__main__":
-    store(sys.argv[1])
+    X, y = datasets.make_lit_surfaces(10, 3, size=6, random_state=0)
+    stored = [row for form in fitted_forms(X, y) for row in answers(*form)]
+    with gzip.open(sys.argv[1], "wb") as file:
+        pickle.dump((X, y, None, stored), file)
