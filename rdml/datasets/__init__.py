@@ -1,5 +1,6 @@
-"""Read, generate, split and corrupt labelled data. Samples are rows."""
+"""Load, read, generate, split and corrupt labelled data. Samples are rows."""
 
+from rdml.datasets._bundled import load_fashion_mnist, load_omniglot, load_orl
 from rdml.datasets._corruptions import (
     occlude,
     salt_and_pepper,
@@ -14,8 +15,11 @@ from rdml.datasets._surfaces import make_lit_surfaces
 
 __all__ = [
     "draw_pairs",
+    "load_fashion_mnist",
     "load_images",
     "load_mat",
+    "load_omniglot",
+    "load_orl",
     "make_lit_surfaces",
     "occlude",
     "salt_and_pepper",
