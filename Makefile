@@ -7,7 +7,9 @@ CHAPTERS := $(wildcard book/*.ipynb $(addsuffix /*.ipynb,book/rdml book/unseen b
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 export JUPYTER_PREFER_ENV_PATH := 1
 
-.PHONY: book test browser outputs clean
+NBVAL := --nbval --nbval-current-env --nbval-sanitize-with tests/nbval.cfg
+
+.PHONY: book test other-blas browser outputs clean
 
 book: $(READY)
 	$(BIN)/jupyter-book build . --all --warningiserror --nitpick --keep-going
@@ -16,8 +18,12 @@ test: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest tests rdml --doctest-modules $(CHAPTERS) \
-		--nbval --nbval-current-env --nbval-sanitize-with tests/nbval.cfg
+	$(BIN)/pytest tests rdml --doctest-modules $(CHAPTERS) $(NBVAL)
+
+# Run the chapters on the kernels that OpenBLAS has for an old x86 processor, which
+# round differently. No printed result may depend on that.
+other-blas: $(READY)
+	OPENBLAS_CORETYPE=Nehalem $(BIN)/pytest $(CHAPTERS) tests/test_stored.py $(NBVAL)
 
 # Open every built page in Chromium. Needs it on the PATH, and npm for MathJax.
 browser: book .venv/mathjax

@@ -150,3 +150,13 @@ def test_wide_data_is_not_copied(rng, monkeypatch, strength):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < model.components_.nbytes + X.nbytes / 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_last_bit_decides_nothing(output, seed):
+    X, y = rdml.datasets.make_lit_surfaces(30, 4, size=8, noise=0.1, random_state=seed)
+    X = 1 + X.clip(0.01, 0.99) + np.random.default_rng(seed).normal(0, 0.003, X.shape)
+    X[:, 0] = 0.3
+    rounded = np.nextafter(X, np.random.default_rng(seed).choice([-9, 9], X.shape))
+    found, expected = pdist(output(rounded, y, X)), pdist(output(X, y))
+    assert np.allclose(found, expected, rtol=1e-3)

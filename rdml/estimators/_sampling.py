@@ -6,6 +6,7 @@ import numpy as np
 
 from rdml._typing import Array
 from rdml.estimators._blocks import by_blocks
+from rdml.estimators._units import spans
 
 N_FOLDS = 5
 # More queries than this change the choice little, and each fold costs a fit.
@@ -64,9 +65,9 @@ def spread(rows: Array, most: int | None = None) -> Array:
 
     The (n, d) rows are ranked along one direction, and thinned evenly to `most`.
     """
-    low, high = (f.reduce(rows).astype(float) for f in (np.fmin, np.fmax))
+    low, ranges = np.fmin.reduce(rows).astype(float), spans(rows)
     direction = np.random.RandomState(0).randn(len(low))
-    direction /= np.where(high > low, high - low, np.inf)
+    direction /= np.where(ranges, ranges, np.inf)
 
     def heights(block: Array) -> Array:  # einsum, unlike BLAS, rounds all rows alike
         return np.einsum("ij,j->i", np.fmax(block - low, 0, order="C"), direction)

@@ -8,12 +8,16 @@ from rdml._typing import Array
 from rdml._validation import float_type
 
 
-def feature_ranges(X: Array) -> Array:
+def spans(X: Array) -> Array:
     """Return each column's range, or 0 where it varies by rounding error alone."""
-    low, high = X.min(axis=0).astype(float), X.max(axis=0).astype(float)
-    ranges = high - low
-    ranges[ranges <= 2 * np.finfo(float_type(X)).eps * np.maximum(high, -low)] = 0
-    if not ranges.any():
+    low, high = (f.reduce(X).astype(float) for f in (np.fmin, np.fmax))
+    rounding = 2 * np.finfo(float_type(X)).eps * np.maximum(high, -low)
+    return np.where(high - low > rounding, high - low, 0)
+
+
+def feature_ranges(X: Array) -> Array:
+    """Return :func:`spans`, of which one at least must not be 0."""
+    if not (ranges := spans(X)).any():
         raise ValueError("All rows of X are the same, so there is nothing to learn.")
     return ranges
 
@@ -46,14 +50,16 @@ def robust_units(X: Array, scale: bool | str, fenced: bool) -> Units:
     Pixels share the widest, so that a speck on a quiet pixel counts no more than one
     on a busy pixel.
     """
-    middles, spans = _middles_and_spans(X, fenced)
-    if not spans.any():
+    middles, widths = _middles_and_spans(X, fenced)
+    if not widths.any():
         return Units(middles, np.where(middles, np.abs(middles), 1), middles, False)
-    low, high, top = np.quantile(spans[spans > 0], [0.25, 0.75, 0.95])
+    low, high, top = np.quantile(widths[widths > 0], [0.25, 0.75, 0.95])
     like_pixels = bool(high >= top / 2 and low >= top / 256)
     shared = like_pixels if scale == "auto" else not scale
-    common = spans[spans <= 2 * top].max()
-    unit = np.maximum(spans, common) if shared else np.where(spans > 0, spans, common)
+    common = widths[widths <= 2 * top].max()
+    unit = (
+        np.maximum(widths, common) if shared else np.where(widths > 0, widths, common)
+    )
     # No offset where precision allows, so that equal pixels stay equal.
     offset = np.where(np.abs(middles) > 100 * unit, middles, 0)
     return Units(offset, unit, middles, shared)
@@ -70,4 +76,4 @@ def _middles_and_spans(X: Array, fenced: bool) -> tuple[Array, Array]:
         for rank in (quarter, top // 2, top - quarter)
     )
     inside = np.abs(ordered - (low + high) / 2) <= 2.5 * (high - low)
-    return middle[:, 0], np.ptp(np.where(inside, ordered, middle), axis=1)
+    return middle[:, 0], spans(np.where(inside, ordered, middle).T.astype(X.dtype))

@@ -25,6 +25,7 @@ from rdml._validation import FLOATS
 from rdml.estimators import _columns, _pair_folds, _solving, _thresholds, _tuning
 from rdml.estimators._mahalanobis import MahalanobisTransformer
 from rdml.estimators._pair_search import Trials
+from rdml.estimators._sampling import spread
 
 DISTANCES = ("euclidean", "cosine")
 UNTUNED = {
@@ -410,4 +411,10 @@ def _distinct(rows: Array, ends: Array) -> tuple[Array, Array]:
     order = as_bytes.argsort()
     # np.unique would hold three copies of the rows at once.
     new = np.array([True] + [as_bytes[a] != as_bytes[b] for a, b in pairwise(order)])
-    return rows[order[new]], (new.cumsum() - 1)[order.argsort()][ends]
+    distinct, numbers = order[new], (new.cumsum() - 1)[order.argsort()]
+    # The order of bytes would let the last bit of a feature decide the folds.
+    ranked = spread(rows)
+    ranked = ranked[np.isin(ranked, distinct)]
+    places = np.empty(len(rows), int)
+    places[ranked] = np.arange(len(ranked))
+    return rows[ranked], places[distinct][numbers][ends]
