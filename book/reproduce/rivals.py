@@ -5,6 +5,7 @@ from functools import partial
 from itertools import product
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
 from sklearn.decomposition import PCA, TruncatedSVD
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
@@ -103,6 +104,28 @@ def kissme(X: Array, y: Array) -> Array:
     return pair_peers.kissme_map(X, *datasets.draw_pairs(y, 20_000, random_state=0))
 
 
+def tuned_setting(X: Array, y: Array) -> printed.Setting:
+    """Tune Algorithm 1 on (n, d) rows of length 1, in their 150 leading directions."""
+    (train, held), Z = next(HOLD_OUT.split(X, y)), X @ leading_axes(X, 150).T
+
+    def score(L: Array) -> float:
+        neighbour = KNeighborsClassifier(1).fit(Z[train] @ L, y[train])
+        return neighbour.score(Z[held] @ L, y[held])
+
+    return printed.tune(printed.from_labels(Z[train], y[train]), score)
+
+
+def algorithm_1(X: Array, y: Array) -> Array:
+    """Return tuned Algorithm 1's map; 400 directions keep its iterations affordable."""
+    axes = leading_axes(X, 400)
+    return printed.label_map(tuned_setting(X, y), X @ axes.T, y) @ axes
+
+
+def leading_axes(X: Array, k: int) -> Array:
+    """Return at most k right singular vectors of (n, d) rows, as rows."""
+    return np.linalg.svd(X, full_matrices=False).Vh[:k]
+
+
 def svm(kernel: bool) -> GridSearchCV:
     """Return an SVM on 300 leading directions, with its scaling and settings tuned."""
     model = (
@@ -151,6 +174,6 @@ def rivals() -> dict[str, BaseEstimator]:
         "linear SVM": svm(kernel=False),
         "NCA": by_whitening([Rescale(0.3), nca], [Rescale(30), nca]),
         "Algorithm 1": make_pipeline(
-            Normalizer(), Linear(printed.label_map), KNeighborsClassifier(1)
+            Normalizer(), Linear(algorithm_1), KNeighborsClassifier(1)
         ),
     }

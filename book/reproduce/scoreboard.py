@@ -163,31 +163,35 @@ def _scorer(folder: Path) -> tuple[Array, Array, Any]:
 
 
 def convergence(folder: Path) -> Rows:
-    """Follow the printed and the anchored algorithm, as in Figure 7."""
+    """Follow Algorithm 1, on all the pixels, and the anchored one, as in Figure 7."""
     X, y, accuracy = _scorer(folder)
-    stops, tuned = (1, 2, 5, 10, 20, 50, 100, 200), RDML().fit(X, y)
-    settings: dict[str, Any] = {
-        "shrinkage": tuned.shrinkage_,
-        "strength": tuned.strength_,
-    }
-    rows: Rows = []
-    for t, (M, residual) in enumerate(islice(printed.from_labels(X, y), 201)):
-        if t in stops:
-            with warnings.catch_warnings(action="ignore"):  # of stopping early
-                ours = RDML(**settings, solver="alm", max_iter=t).fit(X, y)
-            for method, L, gap in [
-                ("Algorithm 1", proximal.psd_root(M), residual),
-                ("anchored", ours.components_, (ours.history_ or {})["residual"][-1]),
-            ]:
-                rows.append(
-                    {
-                        "figure": 7,
-                        "method": method,
-                        "x": t,
-                        "accuracy": accuracy(L),
-                        "residual": float(f"{gap:.3g}"),
-                    }
-                )
+    stops, rows = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000), []
+
+    def row(method: str, t: int, L: Array, residual: float) -> dict[str, object]:
+        scores = {"accuracy": accuracy(L), "residual": float(f"{residual:.3g}")}
+        return {"figure": 7, "method": method, "x": t, **scores}
+
+    problem, tuned = printed.from_labels(X, y), rivals.tuned_setting(X, y)
+    papers = tuned._replace(lam=0.01, alpha=100)
+    for method, steps in {
+        "Algorithm 1, from U = V = 0": printed.iterates(problem, papers, True),
+        "Algorithm 1, the paper's λ and α": printed.iterates(problem, papers),
+        "Algorithm 1, tuned": printed.iterates(problem, tuned),
+    }.items():
+        rows += [
+            row(method, t, proximal.psd_root(M), residual)
+            for t, (M, residual) in enumerate(islice(steps, stops[-1] + 1))
+            if t in stops
+        ]
+    ours = RDML().fit(X, y)
+    ours.set_params(shrinkage=ours.shrinkage_, strength=ours.strength_, solver="alm")
+    for t in stops:
+        with warnings.catch_warnings(action="ignore"):  # of stopping early
+            ours.set_params(max_iter=t).fit(X, y)
+        residual = (ours.history_ or {})["residual"][-1]
+        rows.append(row("anchored", ours.n_iter_, ours.components_, residual))
+        if ours.n_iter_ < t:
+            break
     return rows
 
 

@@ -31,21 +31,25 @@ def itml_map(X: Array, pairs: Array, y: Array) -> Array:
     return outside.metric_learn("ITML", {"max_iter": 30}, X[pairs], y)
 
 
-def learners(learn: Callable[..., Array], X: Array, pairs: Array) -> Iterable[Learner]:
-    """Yield a method after two sizes of PCA, whose scores are scaled to length 1."""
+def learners(
+    settings: list[Callable[..., Array]], X: Array, pairs: Array
+) -> Iterable[Learner]:
+    """Yield each setting after two sizes of PCA, with scores scaled to length 1."""
 
-    def mapped(Z: Array, pairs: Array, y: Array) -> Array:
+    def mapped(learn: Callable[..., Array], Z: Array, pairs: Array, y: Array) -> Array:
         return Z @ learn(Z, pairs, y).T
 
     sizes = (20, 60) if len(pairs) < 1000 else (50, 150)
     pca = PCA(sizes[-1], random_state=0).fit(X[np.unique(pairs)])
     Z = pca.transform(X).astype(float)
-    return (partial(mapped, normalize(Z[:, :k])) for k in sizes)
+    return (partial(mapped, f, normalize(Z[:, :k])) for k in sizes for f in settings)
 
 
 PAIR_RIVALS = {
-    "Algorithm 1": partial(learners, printed.pair_map),
-    "ITML": partial(learners, itml_map),
+    "Algorithm 1": partial(
+        learners, [partial(printed.pair_map, s) for s in printed.SHORT_LIST]
+    ),
+    "ITML": partial(learners, [itml_map]),
 }
 
 
@@ -104,12 +108,15 @@ def best_for_new_classes(maps: list[Any], X: Array, y: Array) -> Any:
 def retrieval_table(folder: Path, trials: int | None) -> Rows:
     """Run the ten halvings of the classes of six sets."""
     nca = [Rescale(30), NeighborhoodComponentsAnalysis(max_iter=30)]
-    algorithm = [Normalizer(), rivals.Linear(printed.label_map)]
+    algorithm = (
+        [Normalizer(), rivals.Linear(partial(printed.label_map, setting))]
+        for setting in printed.SHORT_LIST
+    )
     maps = {
         "PCA": rivals.after_pca([10, 20, 50, 100]).maps,
         "shrinkage LDA": rivals.shrinkage_lda().maps,
         "NCA": rivals.after_pca([20, 50], nca).maps,
-        "Algorithm 1": rivals.after_pca([20, 50], algorithm, whiten=(False,)).maps,
+        "Algorithm 1": rivals.after_pca([20, 50], *algorithm, whiten=(False,)).maps,
     }
     fitters: unseen.Fitters = {
         name: partial(best_for_new_classes, m) for name, m in maps.items()
