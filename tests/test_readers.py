@@ -5,9 +5,8 @@ import pytest
 from PIL import Image
 from scipy.io import savemat
 
-import features
-import pair_peers
-import readers
+from baselines.pairs import kissme, xqda
+from data import descriptors, readers
 
 
 def save(path, shade):
@@ -72,14 +71,14 @@ def test_viper_pairs_people_across_cameras(tmp_path, packed):
 
 def test_descriptors_ignore_what_they_should(rng):
     face = rng.integers(100, size=(64, 64)) / 255
-    assert np.allclose(features.block_lbp(face), features.block_lbp(2 * face))
+    assert np.allclose(descriptors.block_lbp(face), descriptors.block_lbp(2 * face))
     face = rng.random((64, 64)) / 3
-    found = [features.dense_gradients(image) for image in (face, 2 * face + 0.1)]
+    found = [descriptors.dense_gradients(image) for image in (face, 2 * face + 0.1)]
     assert np.allclose(*found, atol=1e-3)
     person = np.full((3, 128, 48, 3), 0.4)
     person[0, 40:60, 10:20] = person[1, 40:60, 30:40] = 0.9, 0.1, 0.1
     person[2, 80:100, 10:20] = 0.9, 0.1, 0.1
-    here, sideways, lower = map(features.stripes, person)
+    here, sideways, lower = map(descriptors.stripes, person)
     assert np.linalg.norm(here - sideways) < np.linalg.norm(here - lower) / 1.5
 
 
@@ -87,6 +86,6 @@ def test_xqda_and_kissme_agree_where_nothing_is_dropped(rng):
     A, B = rng.normal(size=(30, 4)) + 0.3 * rng.normal(size=(2, 30, 4))
     a, b = np.indices((30, 30)).reshape(2, -1)
     X = np.vstack([A, B])
-    Z = pair_peers.kissme(X, np.c_[a, 30 + b], np.where(a == b, 1, -1))
-    mapped = X @ pair_peers.xqda(A, B, 0)
+    Z = kissme(X, np.c_[a, 30 + b], np.where(a == b, 1, -1))
+    mapped = X @ xqda(A, B, 0)
     assert np.allclose(Z @ Z.T, mapped @ mapped.T)

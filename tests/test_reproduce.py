@@ -9,19 +9,20 @@ from scipy.optimize import minimize
 from sklearn.datasets import load_digits
 from sklearn.preprocessing import normalize
 
-import benchmarks
-import clock
 import harness
 import rdml
-import rivals
 import run
-import scoreboard
-import selftaught
-import shapes
 import speed
-from peers import peers
+from baselines.classification import small_set_baselines
+from baselines.steps import with_neighbour
+from baselines.stl import root_lasso
+from baselines.tuning import after_pca
+from data.splits import split
+from data.tasks import PAPER_TASKS, SMALL_TASKS
+from experiments import ablation, classification, scores
 from rdml import RDML
 from rdml.datasets import make_lit_surfaces
+from timing import clock, shapes
 
 
 def test_an_interrupted_run_resumes_and_writes_its_table(tmp_path, monkeypatch):
@@ -32,9 +33,9 @@ def test_an_interrupted_run_resumes_and_writes_its_table(tmp_path, monkeypatch):
             image = Image.fromarray(np.uint8(255 * pixels.reshape(32, 32)))
             image.save(tmp_path / name)
     monkeypatch.setattr(harness, "JOURNALS", tmp_path / "journals")
-    monkeypatch.setattr(scoreboard, "ALL_PAPER_TASKS", benchmarks.PAPER_TASKS[1:3])
-    monkeypatch.setattr(rivals, "shrinkage_lda", lambda: rivals.after_pca([5, 20]))
-    fits, accuracy = [], benchmarks.accuracy
+    monkeypatch.setattr(classification, "ALL_PAPER_TASKS", PAPER_TASKS[1:3])
+    monkeypatch.setattr(classification, "shrinkage_lda", lambda: after_pca([5, 20]))
+    fits, accuracy = [], scores.accuracy
 
     def interrupted_once(model, split):
         fits.append(model)
@@ -42,7 +43,7 @@ def test_an_interrupted_run_resumes_and_writes_its_table(tmp_path, monkeypatch):
             raise KeyboardInterrupt
         return accuracy(model, split)
 
-    monkeypatch.setattr(benchmarks, "accuracy", interrupted_once)
+    monkeypatch.setattr(scores, "accuracy", interrupted_once)
     command = [str(tmp_path), "--tables=paper", "--trials=2", "--n-jobs=1"]
     with pytest.raises(KeyboardInterrupt):
         run.main(command)
@@ -55,17 +56,29 @@ def test_an_interrupted_run_resumes_and_writes_its_table(tmp_path, monkeypatch):
     assert pie["RDML"] > pie["Euclidean"] + 10
 
 
+def test_a_change_in_a_package_starts_a_new_journal(tmp_path, monkeypatch):
+    monkeypatch.setattr(harness, "__file__", str(tmp_path / "harness.py"))
+    monkeypatch.setattr(harness, "JOURNALS", tmp_path / "journals")
+    (tmp_path / "data").mkdir()
+    for source in ("n = 1", "n = 1", "n = 2"):
+        (tmp_path / "data/sets.py").write_text(source)
+        with pytest.raises(KeyboardInterrupt), harness.resumable("command", 1):
+            harness.remembered(with_neighbour)()
+            raise KeyboardInterrupt
+    assert len(list((tmp_path / "journals").iterdir())) == 2
+
+
 def test_the_ablations_terms_are_those_of_rdml():
     X, y = load_digits(return_X_y=True)
-    L = scoreboard.one_term(0.9, X[:300], y[:300])
+    L = ablation.one_term(0.9, X[:300], y[:300])
     assert np.allclose(L.T @ L, RDML().fit(X[:300], y[:300]).get_mahalanobis_matrix())
 
 
-def test_every_peer_is_allowed_to_fix_mixed_units(tmp_path):
-    wine = benchmarks.split(benchmarks.PEER_TASKS[1], tmp_path, 0)
-    unscaled = benchmarks.accuracy(benchmarks.with_neighbour(), wine)
-    for peer in peers().values():
-        assert benchmarks.accuracy(peer, wine) > unscaled + 10
+def test_every_baseline_is_allowed_to_fix_mixed_units(tmp_path):
+    wine = split(SMALL_TASKS[1], tmp_path, 0)
+    unscaled = scores.accuracy(with_neighbour(), wine)
+    for baseline in small_set_baselines().values():
+        assert scores.accuracy(baseline, wine) > unscaled + 10
 
 
 def test_a_missing_set_is_named_before_anything_runs(tmp_path, capsys):
@@ -82,11 +95,13 @@ def test_r_stls_codes_are_those_of_a_generic_solver(rng):
         return np.linalg.norm(x - D @ (parts[:4] - parts[4:])) + 0.2 * parts.sum()
 
     best = minimize(objective, np.zeros(8), bounds=[(0, None)] * 8, tol=1e-14).x
-    found = selftaught.root_lasso(x[:, None], D, 0.2, np.zeros((4, 1)), 30)
+    found = root_lasso(x[:, None], D, 0.2, np.zeros((4, 1)), 30)
     assert found.any() and np.allclose(found[:, 0], best[:4] - best[4:], atol=5e-3)
 
 
-def test_the_speed_command_sets_a_peer_beside_every_estimator(tmp_path, monkeypatch):
+def test_the_speed_command_sets_a_baseline_beside_every_estimator(
+    tmp_path, monkeypatch
+):
     monkeypatch.setattr(shapes, "SHAPES", {"small": [(4, 12, 6)] * 3})
     monkeypatch.setattr(shapes, "N_QUERIES", 100)
     monkeypatch.setattr(clock, "timed", lambda work, patience=0: (1.0, work()))
@@ -98,8 +113,8 @@ def test_the_speed_command_sets_a_peer_beside_every_estimator(tmp_path, monkeypa
     full = rows[rows.times == 10]
     assert {name for name in rdml.__all__ if name[0].isupper()} <= set(full.method)
     assert (full.groupby("estimator").size() == 2).all()
-    scores = full.set_index("method").score
-    assert scores["LowRankDenoiser"] > scores["PCA"] + 10
+    score = full.set_index("method").score
+    assert score["LowRankDenoiser"] > score["PCA"] + 10
 
 
 def test_traced_memory_is_the_peak():

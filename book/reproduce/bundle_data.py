@@ -12,9 +12,9 @@ from pathlib import Path
 
 import numpy as np
 
+from data.readers import quietly
 from rdml import datasets
 from rdml._typing import Array
-from readers import quietly
 
 
 def orl(folder: Path) -> dict[str, Array]:

@@ -17,6 +17,8 @@ from tqdm import tqdm
 
 import rdml
 
+Rows = list[dict[str, object]]
+
 JOURNALS = Path(__file__).parent / ".resume"
 _memory = ContextVar("memory", default=joblib.Memory(None))  # noqa: B039
 
@@ -25,8 +27,10 @@ _memory = ContextVar("memory", default=joblib.Memory(None))  # noqa: B039
 def resumable(command: Any, n_jobs: int) -> Iterator[None]:
     """Keep results until the block finishes, for the same command on the same code."""
     sources = [
-        *Path(rdml.__path__[0]).rglob("*.py"),
-        *Path(__file__).parent.glob("*.py"),
+        file
+        for folder in (Path(rdml.__path__[0]), Path(__file__).parent)
+        for file in folder.rglob("*.py")
+        if JOURNALS not in file.parents  # joblib keeps copies of functions there
     ]
     journal = JOURNALS / joblib.hash([command, sorted(f.read_bytes() for f in sources)])
     token = _memory.set(joblib.Memory(journal, verbose=0))
@@ -59,7 +63,7 @@ def environment() -> dict[str, str]:
     }
 
 
-def report(name: str, rows: list[dict[str, object]], folder: Path | None) -> None:
+def report(name: str, rows: Rows, folder: Path | None) -> None:
     """Print a table, and save it as JSON if there is a folder."""
     print(pd.DataFrame(rows).to_string(index=False, na_rep=""), end="\n\n")
     if folder:

@@ -5,110 +5,90 @@ import os
 from collections.abc import Callable, Iterable
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-import bags
-import benchmarks
 import harness
-import outside
-import scoreboard
-import selftaught
-import unseen
-import unseen_rivals
-from benchmarks import (
-    LABEL_TASKS,
-    PAPER_TASKS,
-    PEER_TASKS,
-    REPAIR_TASKS,
-    Rows,
-    accuracies,
+from baselines.metric_learn_bridge import PYTHON_VARIABLE
+from data.sets import BUNDLED, locate
+from data.tasks import LABEL_TASKS, PAPER_TASKS, REPAIR_TASKS, SMALL_TASKS, Task
+from experiments import self_taught
+from experiments.ablation import ablation_table
+from experiments.bags_of_words import bag_table
+from experiments.classification import (
+    baseline_table,
+    metric_learn_table,
+    paper_table,
+    small_set_table,
 )
-from peers import median_filtered, peers, tuned_neighbours
-from rdml import RDMLClassifier
-from scoreboard import DEFAULT
+from experiments.figures import figure_table
+from experiments.pair_baselines import pair_baseline_table
+from experiments.reidentification import viper_table
+from experiments.retrieval import (
+    RETRIEVAL_SETS,
+    caltech_table,
+    retrieval_baseline_table,
+    retrieval_table,
+)
+from experiments.robustness import (
+    corruption_table,
+    draw_corruption,
+    label_table,
+    repair_table,
+)
+from experiments.verification import kinship_table, lfw_table
+from harness import Rows
+from timing.solvers import solver_table
 
 
-def peer_table(folder: Path, trials: int | None) -> Rows:
-    """Compare default RDML with tuned peers on five small sets."""
-    models = {**peers(), "RDML": DEFAULT}
-    return [
-        row for task in PEER_TASKS for row in accuracies(task, models, folder, trials)
-    ]
-
-
-def repair_table(folder: Path, trials: int | None) -> Rows:
-    """Damage four image sets in many ways, and classify with and without repair."""
-    models = {
-        "no repair": RDMLClassifier(repair=None),
-        "median filter": median_filtered(RDMLClassifier(repair=None)),
-        "RDMLClassifier": RDMLClassifier(),
-    }
-    return [
-        {"data": task.data, **row}
-        for task in REPAIR_TASKS
-        for row in accuracies(task, models, folder, trials)
-    ]
-
-
-def label_table(folder: Path, trials: int | None) -> Rows:
-    """Compare the classifier with tuned k-NN and RDML, on right and wrong labels."""
-    models = {
-        "k-NN": tuned_neighbours(),
-        "RDML": DEFAULT,
-        "RDMLClassifier": RDMLClassifier(),
-    }
-    return [
-        {"wrong labels": task.wrong_labels, **row}
-        for task in LABEL_TASKS
-        for row in accuracies(task, models, folder, trials)
-    ]
-
-
-def data_of(tasks: Iterable[Any]) -> set[str]:
+def data_of(tasks: Iterable[Task]) -> set[str]:
     """Return the names of the data sets that some tasks read."""
     return {task.data for task in tasks}
 
 
-TABLES: dict[str, tuple[Callable[[Path, int | None], Rows], set[str]]] = {
-    "paper": (scoreboard.paper_table, data_of(PAPER_TASKS)),
-    "rivals": (scoreboard.rival_table, data_of(PAPER_TASKS)),
-    "metric-learn": (scoreboard.metric_learn_table, data_of(PAPER_TASKS)),
-    "ablation": (scoreboard.ablation_table, data_of(PAPER_TASKS)),
-    "corruption": (scoreboard.corruption_table, {"COIL-100"}),
-    "figures": (scoreboard.figure_table, {"PIE"}),
-    "peers": (peer_table, data_of(PEER_TASKS)),
-    "repair": (repair_table, data_of(REPAIR_TASKS)),
-    "labels": (label_table, data_of(LABEL_TASKS)),
-    "selftaught": (selftaught.accuracy_table, data_of(selftaught.TASKS)),
-    "bags": (bags.bag_table, {"Caltech-101", "MSRC-v2"}),
-    "solvers": (selftaught.solver_table, {"PIE"}),
-    "kinship": (unseen.kinship_table, {"KinFaceW-I", "KinFaceW-II"}),
-    "lfw": (unseen.lfw_table, {"LFWcrop"}),
-    "viper": (unseen.viper_table, {"VIPeR"}),
-    "pair-rivals": (
-        unseen_rivals.pair_table,
+class Table(NamedTuple):
+    """The function that makes a table, and the data sets that it reads."""
+
+    make: Callable[[Path, int | None], Rows]
+    data: set[str]
+
+
+TABLES = {
+    "paper": Table(paper_table, data_of(PAPER_TASKS)),
+    "rivals": Table(baseline_table, data_of(PAPER_TASKS)),
+    "metric-learn": Table(metric_learn_table, data_of(PAPER_TASKS)),
+    "ablation": Table(ablation_table, data_of(PAPER_TASKS)),
+    "corruption": Table(corruption_table, {"COIL-100"}),
+    "figures": Table(figure_table, {"PIE"}),
+    "peers": Table(small_set_table, data_of(SMALL_TASKS)),
+    "repair": Table(repair_table, data_of(REPAIR_TASKS)),
+    "labels": Table(label_table, data_of(LABEL_TASKS)),
+    "selftaught": Table(self_taught.self_taught_table, data_of(self_taught.TASKS)),
+    "bags": Table(bag_table, {"Caltech-101", "MSRC-v2"}),
+    "solvers": Table(solver_table, {"PIE"}),
+    "kinship": Table(kinship_table, {"KinFaceW-I", "KinFaceW-II"}),
+    "lfw": Table(lfw_table, {"LFWcrop"}),
+    "viper": Table(viper_table, {"VIPeR"}),
+    "pair-rivals": Table(
+        pair_baseline_table,
         {"KinFaceW-I", "KinFaceW-II", "LFWcrop", "VIPeR"},
     ),
-    "retrieval-rivals": (unseen_rivals.retrieval_table, set(unseen.RETRIEVAL_SETS)),
-    "retrieval": (unseen.retrieval_table, set(unseen.RETRIEVAL_SETS)),
-    "caltech": (unseen.caltech_table, {"Caltech-101"}),
+    "retrieval-rivals": Table(retrieval_baseline_table, set(RETRIEVAL_SETS)),
+    "retrieval": Table(retrieval_table, set(RETRIEVAL_SETS)),
+    "caltech": Table(caltech_table, {"Caltech-101"}),
 }
 
 
 def obstacle(table: str, folder: Path) -> str | None:
     """Say why a table cannot run, if it cannot."""
     try:
-        for data in sorted(TABLES[table][1] - set(benchmarks.BUNDLED)):
-            benchmarks.locate(data, folder)
+        for data in sorted(TABLES[table].data - set(BUNDLED)):
+            locate(data, folder)
     except FileNotFoundError as error:
         return str(error)
     if table == "caltech" and not all(map(find_spec, ("torch", "transformers"))):
         return 'Caltech-101 needs a network: pip install ".[network]".'
-    if (
-        table in ("metric-learn", "pair-rivals")
-        and outside.PEER_PYTHON not in os.environ
-    ):
-        return f"Set {outside.PEER_PYTHON} to a Python that runs metric-learn."
+    if table in ("metric-learn", "pair-rivals") and PYTHON_VARIABLE not in os.environ:
+        return f"Set {PYTHON_VARIABLE} to a Python that runs metric-learn."
     return None
 
 
@@ -135,10 +115,10 @@ def main(argv: list[str] | None = None) -> None:
             print(f"Skipping {name}. {why}")
     with harness.resumable((args.folder.resolve(), ready, args.trials), args.n_jobs):
         for name in ready:
-            rows = harness.remembered(TABLES[name][0])(args.folder, args.trials)
+            rows = harness.remembered(TABLES[name].make)(args.folder, args.trials)
             harness.report(name, rows, args.output)
             if args.output and name == "corruption":
-                scoreboard.draw_corruption(rows, args.output / "corruption.png")
+                draw_corruption(rows, args.output / "corruption.png")
 
 
 if __name__ == "__main__":

@@ -1,13 +1,15 @@
-"""Time every estimator beside its peers; print each table, and save it as JSON."""
+"""Time every estimator beside its baselines; print each table, and save it as JSON."""
 
 import argparse
 from functools import partial
 from pathlib import Path
 
-import benchmarks
 import harness
-import shapes
-import workloads
+from data.sets import locate
+from timing.coil import coil_table
+from timing.memory import memory_table
+from timing.races import race_table
+from timing.shapes import shape_table
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -21,14 +23,14 @@ def main(argv: list[str] | None = None) -> None:
     wanted = args.tables or (names if args.data else names[:-1])
     if "coil" in wanted:
         try:
-            benchmarks.locate("COIL-100", args.data or Path())
+            locate("COIL-100", args.data or Path())
         except FileNotFoundError as error:
             parser.error(f"{error} Name its folder with --data.")
     tables = (
-        shapes.shape_table,
-        workloads.race_table,
-        workloads.memory_table,
-        partial(workloads.coil_table, args.data),
+        shape_table,
+        race_table,
+        memory_table,
+        partial(coil_table, args.data),
     )
     for name in wanted:
         harness.report(f"speed-{name}", tables[names.index(name)](), args.output)

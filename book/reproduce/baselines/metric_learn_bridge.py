@@ -12,24 +12,30 @@ import numpy as np
 
 from rdml._typing import Array
 
-PEER_PYTHON = "METRIC_LEARN_PYTHON"
+PYTHON_VARIABLE = "METRIC_LEARN_PYTHON"
 
 
 @cache
 def _worker() -> Any:
     """Start the other Python once; it ends when this one closes its input."""
     script = Path(__file__).with_name("metric_learn_worker.py")
-    command = os.environ[PEER_PYTHON], "-Wignore", script
+    command = os.environ[PYTHON_VARIABLE], "-Wignore", script
     pipe = subprocess.PIPE
     return subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True)
 
 
-def metric_learn(name: str, settings: dict[str, Any], X: Array, y: Array) -> Array:
-    """Return the components that one of its classes finds, from samples or pairs."""
+def fit_metric_learn(
+    name: str, hyperparameters: dict[str, Any], X: Array, y: Array
+) -> Array:
+    """Return the components that a metric-learn class fits to samples or pairs."""
     with tempfile.TemporaryDirectory() as folder:
         labels = y if X.ndim == 3 else np.unique(y, return_inverse=True)[1]
         np.savez(path := Path(folder, "data.npz"), X=X, y=labels)
-        print(json.dumps([str(path), name, settings]), file=_worker().stdin, flush=True)
+        print(
+            json.dumps([str(path), name, hyperparameters]),
+            file=_worker().stdin,
+            flush=True,
+        )
         if not _worker().stdout.readline():
             _worker.cache_clear()
             raise RuntimeError(f"metric-learn's {name} failed; its error is above.")

@@ -1,4 +1,4 @@
-"""Time every estimator beside its fastest peer, on four shapes of generated images."""
+"""Time every estimator beside its fastest baseline, on four shapes of data."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,20 +8,24 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 from sklearn.decomposition import PCA, MiniBatchDictionaryLearning
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import RidgeClassifierCV
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import GridSearchCV, StratifiedKFold
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer, normalize
 from tqdm import tqdm
 
-import clock
-import pair_peers
 import rdml
-from benchmarks import Rows, accuracy, with_neighbour
+from baselines.fast_lda import fixed_lda, tuned_lda
+from baselines.pairs import kissme_map
+from baselines.steps import with_neighbour
+from data.generated import NOISE, damaged, lit_surfaces
+from data.splits import Split
+from harness import Rows
 from rdml import datasets
 from rdml._typing import Array
+from timing import clock
+from timing.models import fitting
 
 # Classes, training images a class, and an image's side, at 1, 3 and 10 times the size.
 SHAPES = {
@@ -31,16 +35,6 @@ SHAPES = {
     "many classes": [(500, 3, 16), (1500, 3, 16), (5000, 3, 16)],
 }
 N_QUERIES = 1000
-NOISE = 0.1  # enough that the methods' accuracies differ
-
-
-class Data(NamedTuple):
-    """Training images and queries, with their labels."""
-
-    X: Array
-    y: Array
-    queries: Array
-    truth: Array
 
 
 class Entry(NamedTuple):
@@ -51,35 +45,7 @@ class Entry(NamedTuple):
     score: Callable[[Any, Array], float]
 
 
-def generate(n_classes: int, n_train: int, side: int) -> Data:
-    """Return lit surfaces, and a thousand more for queries."""
-    extra = -(-N_QUERIES // n_classes)
-    X, y = datasets.make_lit_surfaces(
-        n_classes, n_train + extra, size=side, noise=NOISE, random_state=0
-    )
-    train, test = datasets.split_per_class(y, n_train, random_state=0)
-    test = np.random.RandomState(0).permutation(test)[:N_QUERIES]
-    return Data(X[train], y[train], X[test], y[test])
-
-
-def lda(data: Data, shrinkage: float) -> Any:
-    """Return shrinkage LDA; wide data is first rotated into its span."""
-    span = PCA() if data.X.shape[1] > len(data.X) else "passthrough"
-    model = LinearDiscriminantAnalysis(solver="eigen", shrinkage=shrinkage)
-    return Pipeline([("span", span), ("lda", model)])
-
-
-def tuned_lda(data: Data) -> GridSearchCV:
-    """Return LDA and 1-NN, with one of three shrinkages chosen on one split."""
-    train, held = next(StratifiedKFold(3).split(data.X, data.y))
-    return GridSearchCV(
-        with_neighbour(("map", lda(data, 0.5))),
-        {"map__lda__shrinkage": [0.03, 0.5, 0.85]},
-        cv=[(train, np.random.RandomState(0).permutation(held)[:N_QUERIES])],
-    )
-
-
-def metric(model: Any, data: Data) -> Entry:
+def metric(model: Any, data: Split) -> Entry:
     """Score a transformer by the accuracy of 1-NN after it."""
     X, y, queries, truth = data
 
@@ -90,31 +56,22 @@ def metric(model: Any, data: Data) -> Entry:
     return Entry(
         fit,
         lambda fitted: fitted.transform(queries),
-        lambda fitted, Z: accuracy(
-            with_neighbour(), (fitted.transform(X), y, Z, truth)
+        lambda fitted, Z: (
+            100 * with_neighbour().fit(fitted.transform(X), y).score(Z, truth)
         ),
     )
 
 
-def classifier(model: Any, data: Data) -> Entry:
+def classifier(model: Any, data: Split) -> Entry:
     """Score a classifier by its accuracy."""
     return Entry(
-        lambda: clone(model).fit(data.X, data.y),
-        lambda fitted: fitted.predict(data.queries),
-        lambda _, predicted: 100 * np.mean(predicted == data.truth),
+        fitting(model, data.X_train, data.y_train),
+        lambda fitted: fitted.predict(data.X_test),
+        lambda _, predicted: 100 * np.mean(predicted == data.y_test),
     )
 
 
-def damaged(data: Data) -> Data:
-    """Zero a fifth of the pixels of every image."""
-    X, queries = (
-        datasets.zero_pixels(images, 0.2, random_state=seed)
-        for seed, images in enumerate((data.X, data.queries))
-    )
-    return data._replace(X=X, queries=queries)
-
-
-def rebuilder(model: Any, data: Data, clean: Array) -> Entry:
+def rebuilder(model: Any, data: Split, clean: Array) -> Entry:
     """Score an unsupervised model by the variance of the clean queries it rebuilds."""
 
     def score(fitted: Any, Z: Array) -> float:
@@ -122,13 +79,13 @@ def rebuilder(model: Any, data: Data, clean: Array) -> Entry:
         return 100 * (1 - np.mean((rebuilt - clean) ** 2) / clean.var(axis=0).mean())
 
     return Entry(
-        lambda: clone(model).fit(data.X), lambda m: m.transform(data.queries), score
+        fitting(model, data.X_train), lambda m: m.transform(data.X_test), score
     )
 
 
-def verifiers(data: Data) -> dict[str, Entry]:
+def verifiers(data: Split) -> dict[str, Entry]:
     """Learn from as many pairs as images, and score pairs of new surfaces."""
-    X, y = data.X, data.y
+    X, y = data.X_train, data.y_train
     pairs, labels = datasets.draw_pairs(y, len(y) // 2, random_state=0)
     new, surface = datasets.make_lit_surfaces(
         100, 10, size=isqrt(X.shape[1]), noise=NOISE, random_state=1
@@ -138,7 +95,7 @@ def verifiers(data: Data) -> dict[str, Entry]:
 
     def kissme() -> tuple[Array, Array]:
         pca = PCA(min(50, len(y) // 5), random_state=0).fit(X)
-        L = pair_peers.kissme_map(pca.transform(X), pairs, labels)
+        L = kissme_map(pca.transform(X), pairs, labels)
         return pca.components_.T @ L
 
     def score(_: Any, distances: Array) -> float:
@@ -158,19 +115,22 @@ def verifiers(data: Data) -> dict[str, Entry]:
     }
 
 
-def contests(data: Data) -> list[dict[str, Entry]]:
-    """Return each estimator, and then its peer."""
-    dirty, clean = damaged(data), data.queries
-    unit = Data(normalize(data.X), data.y, normalize(clean), data.truth)
+def contests(data: Split) -> list[dict[str, Entry]]:
+    """Return each estimator, and then its baseline."""
+    dirty, clean = damaged(data), data.X_test
+    unit = Split(normalize(data.X_train), data.y_train, normalize(clean), data.y_test)
     atoms = MiniBatchDictionaryLearning(
         32, alpha=0.03, max_iter=5, fit_algorithm="cd", random_state=0
     )
     return [
         {
             "RDML, fixed": metric(rdml.RDML(shrinkage=1, strength=1), data),
-            "LDA, fixed": metric(lda(data, 0.5), data),
+            "LDA, fixed": metric(fixed_lda(data, 0.5), data),
         },
-        {"RDML": metric(rdml.RDML(), data), "LDA": metric(tuned_lda(data), data)},
+        {
+            "RDML": metric(rdml.RDML(), data),
+            "LDA": metric(tuned_lda(data, N_QUERIES), data),
+        },
         verifiers(data),
         {
             "LowRankDenoiser": rebuilder(rdml.LowRankDenoiser(), dirty, clean),
@@ -178,13 +138,13 @@ def contests(data: Data) -> list[dict[str, Entry]]:
         },
         {
             "RDMLClassifier": classifier(rdml.RDMLClassifier(), dirty),
-            "LDA, 1-NN": classifier(tuned_lda(dirty), dirty),
+            "LDA, 1-NN": classifier(tuned_lda(dirty, N_QUERIES), dirty),
         },
         {
             "RobustDictionaryLearning": rebuilder(
-                rdml.RobustDictionaryLearning(32), unit, unit.queries
+                rdml.RobustDictionaryLearning(32), unit, unit.X_test
             ),
-            "MiniBatchDictionaryLearning": rebuilder(atoms, unit, unit.queries),
+            "MiniBatchDictionaryLearning": rebuilder(atoms, unit, unit.X_test),
         },
         {
             "RDSTL": classifier(rdml.RDSTL(), data),
@@ -214,8 +174,8 @@ def shape_table() -> Rows:
     rows: Rows = []
     for shape, sizes in SHAPES.items():
         for times, size in zip((1, 3, 10), sizes, strict=True):
-            data = generate(*size)
-            n, d = data.X.shape
+            data = lit_surfaces(*size, N_QUERIES)
+            n, d = data.X_train.shape
             place = {"shape": shape, "times": times, "n": n, "d": d, "classes": size[0]}
             for contest in tqdm(contests(data), f"{shape}, {times}×", delay=2):
                 ours = next(iter(contest))

@@ -11,7 +11,9 @@ from itertools import count, islice, product
 from typing import NamedTuple
 
 import numpy as np
+from sklearn.neighbors import KNeighborsClassifier
 
+from baselines.tuning import HOLD_OUT
 from rdml import alm, proximal, scatter, spectral
 from rdml._typing import Array
 
@@ -29,7 +31,7 @@ class Problem(NamedTuple):
     dissimilar: Array
 
 
-class Setting(NamedTuple):
+class Hyperparameters(NamedTuple):
     """The start, the weights, and whether the paper's test may end the run."""
 
     shrinkage: float = 0.1
@@ -41,10 +43,10 @@ class Setting(NamedTuple):
 
 # For tasks whose many folds leave no time for `tune`.
 SHORT_LIST = (
-    Setting(0.1, stop_early=True),
-    Setting(0.1, lam=1, alpha=10),
-    Setting(1, lam=100, alpha=100, stop_early=True),
-    Setting(10, lam=1, alpha=1, stop_early=True),
+    Hyperparameters(0.1, stop_early=True),
+    Hyperparameters(0.1, lam=1, alpha=10),
+    Hyperparameters(1, lam=100, alpha=100, stop_early=True),
+    Hyperparameters(10, lam=1, alpha=1, stop_early=True),
 )
 
 
@@ -62,26 +64,26 @@ def from_pairs(X: Array, pairs: Array, y: Array) -> Problem:
     return Problem(X[np.unique(pairs)].T, *factors, dissimilar)
 
 
-def start(problem: Problem, setting: Setting) -> Array:
+def start(problem: Problem, params: Hyperparameters) -> Array:
     """Return the M of the paper's Eq. 2, which leaves the axes' lengths open."""
     _, R, H, _ = problem
-    eps = setting.shrinkage * scatter.variance(R) / len(R)
+    eps = params.shrinkage * scatter.variance(R) / len(R)
     _, P = spectral.frame(R, H, eps, H.shape[1])
-    P /= np.linalg.norm(P, axis=0) if setting.unit_axes else np.linalg.norm(P, 2)
+    P /= np.linalg.norm(P, axis=0) if params.unit_axes else np.linalg.norm(P, 2)
     return P @ P.T
 
 
 def iterates(
-    problem: Problem, setting: Setting, as_printed: bool = False
+    problem: Problem, params: Hyperparameters, as_printed: bool = False
 ) -> Iterator[tuple[Array, float]]:
     """Yield M and the largest entry of |D − UV|, from the start on.
 
     `as_printed` restores the paper's U = V = 0, its first μ and its step.
     """
-    (X, R, H, dissimilar), lam = problem, setting.lam
+    (X, R, H, dissimilar), lam = problem, params.lam
     X = np.transpose(np.linalg.qr(X.T, mode="r"))  # the same XXᵀ, in at most d columns
     A = R @ R.T @ np.linalg.pinv(dissimilar, 1e-10, hermitian=True)
-    M, Y = start(problem, setting), np.zeros_like(X)
+    M, Y = start(problem, params), np.zeros_like(X)
     U, V = proximal.balanced_factors(Y if as_printed else M @ X, H.shape[1] + 1)
     first_mu, eta = (1e-6, 0.01) if as_printed else (10, alm.safe_step(X, lam))
     yield M, np.inf
@@ -90,35 +92,57 @@ def iterates(
         D = alm.update_D(M, U, V, Y, X, lam=lam, mu=mu)
         U = alm.update_U(D, V, Y, mu=mu)
         V = alm.update_V(D, U, Y, mu=mu)
-        M = alm.update_M(M, D, X, A, lam=lam, alpha=setting.alpha, eta=eta)
+        M = alm.update_M(M, D, X, A, lam=lam, alpha=params.alpha, eta=eta)
         Y = alm.update_multiplier(Y, D, U, V, mu=mu)
         yield M, np.abs(D - U @ V).max()
 
 
-def learn(problem: Problem, setting: Setting) -> Array:
+def learn(problem: Problem, params: Hyperparameters) -> Array:
     """Return the (d, d) map at the end of a run."""
-    for M, residual in islice(iterates(problem, setting), N_ITER + 1):  # noqa: B007
-        if setting.stop_early and residual < TOLERANCE:
+    for M, residual in islice(iterates(problem, params), N_ITER + 1):  # noqa: B007
+        if params.stop_early and residual < TOLERANCE:
             break
     return proximal.psd_root(M)
 
 
-def tune(problem: Problem, score: Callable[[Array], float]) -> Setting:
+def tune(problem: Problem, score: Callable[[Array], float]) -> Hyperparameters:
     """Choose the start, and then the weights and the stop, by a score of the map."""
-    starts = (Setting(*each) for each in product(SHRINKAGES, (False, True)))
+    starts = (Hyperparameters(*each) for each in product(SHRINKAGES, (False, True)))
     first = max(starts, key=lambda s: score(proximal.psd_root(start(problem, s))))
     runs = (
         first._replace(lam=lam, alpha=alpha, stop_early=early)
         for (lam, alpha), early in product(WEIGHTS, (True, False))
     )
-    return max(runs, key=lambda setting: score(learn(problem, setting)))
+    return max(runs, key=lambda params: score(learn(problem, params)))
 
 
-def label_map(setting: Setting, X: Array, y: Array) -> Array:
+def label_map(params: Hyperparameters, X: Array, y: Array) -> Array:
     """Return the (d, d) map that is learned from labelled (n, d) rows."""
-    return learn(from_labels(X, y), setting)
+    return learn(from_labels(X, y), params)
 
 
-def pair_map(setting: Setting, X: Array, pairs: Array, y: Array) -> Array:
+def pair_map(params: Hyperparameters, X: Array, pairs: Array, y: Array) -> Array:
     """Return the (d, d) map that is learned from index pairs of (n, d) rows."""
-    return learn(from_pairs(X, pairs, y), setting)
+    return learn(from_pairs(X, pairs, y), params)
+
+
+def tuned_hyperparameters(X: Array, y: Array) -> Hyperparameters:
+    """Tune Algorithm 1 on (n, d) rows of length 1, in their 150 leading directions."""
+    (train, held), Z = next(HOLD_OUT.split(X, y)), X @ leading_axes(X, 150).T
+
+    def score(L: Array) -> float:
+        neighbour = KNeighborsClassifier(1).fit(Z[train] @ L, y[train])
+        return neighbour.score(Z[held] @ L, y[held])
+
+    return tune(from_labels(Z[train], y[train]), score)
+
+
+def tuned_map(X: Array, y: Array) -> Array:
+    """Return tuned Algorithm 1's map; 400 directions keep its iterations affordable."""
+    axes = leading_axes(X, 400)
+    return label_map(tuned_hyperparameters(X, y), X @ axes.T, y) @ axes
+
+
+def leading_axes(X: Array, k: int) -> Array:
+    """Return at most k right singular vectors of (n, d) rows, as rows."""
+    return np.linalg.svd(X, full_matrices=False).Vh[:k]

@@ -1,0 +1,1 @@
+"""The methods that RDML and RD-STL are compared with."""

@@ -1,0 +1,1 @@
+"""Locate, read, describe, damage and split the data sets."""

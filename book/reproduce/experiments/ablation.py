@@ -1,0 +1,68 @@
+"""What each part of RDML and of RDMLClassifier adds to the accuracy."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.decomposition import PCA
+
+from baselines.steps import LinearMap, with_neighbour
+from baselines.tuning import BestMap
+from data.tasks import PAPER_TASKS
+from experiments.scores import DEFAULT_RDML, accuracies
+from harness import Rows
+from rdml import RDML, RDMLClassifier, spectral
+from rdml._typing import Array
+
+
+def one_term(share: float, X: Array, y: Array) -> Array:
+    """Return tuned RDML's map, with this share of its strength in the nuclear norm."""
+    tuned = RDML().fit(X, y)
+    frame = RDML(shrinkage=tuned.shrinkage_, strength=0).fit(X, y)
+    tau, kappa = tuned.strength_ * np.array([share, 1 - share])
+    m = spectral.axis_weights(frame.eigenvalues_, tau, kappa)
+    return (np.sqrt(m)[:, None] * frame.components_)[m > 1e-9]
+
+
+def without_frame(rank: int, X: Array, y: Array) -> Array:
+    """Return the anchored map in pixel coordinates, at α = 0 and the τ of this rank."""
+    pca = PCA(rank + 1, random_state=0).fit(X)
+    w = pca.explained_variance_
+    return (
+        np.sqrt(spectral.axis_weights(w, np.sqrt(w[-1]), 0))[:, None] * pca.components_
+    )
+
+
+def ablation_table(folder: Path, trials: int | None) -> Rows:
+    """Add the parts of the classifier one at a time."""
+    off: dict[str, Any] = {
+        "distance": "euclidean",
+        "power": 1,
+        "edges": None,
+        "n_neighbors": 1,
+    }
+    models = {
+        "Euclidean": with_neighbour(),
+        "the anchor, with no frame": BestMap(
+            [LinearMap(partial(without_frame, r)) for r in (20, 50, 100, 400)],
+            ("euclidean",),
+        ),
+        "the frame, with no terms": with_neighbour(("metric", RDML(strength=0))),
+        "frame and nuclear norm": with_neighbour(
+            ("metric", LinearMap(partial(one_term, 1)))
+        ),
+        "frame and discriminative term": with_neighbour(
+            ("metric", LinearMap(partial(one_term, 0)))
+        ),
+        "both, which is RDML": DEFAULT_RDML,
+    }
+    for part, setting in zip(
+        ("repair", "cosine", "square root", "edges"), list(off), strict=True
+    ):
+        models[f"and {part}"] = RDMLClassifier(**off)
+        del off[setting]
+    models["and the vote, which is RDMLClassifier"] = RDMLClassifier()
+    tasks = (replace(task, trials=3) for task in PAPER_TASKS[:3])
+    return [row for task in tasks for row in accuracies(task, models, folder, trials)]

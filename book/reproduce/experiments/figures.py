@@ -1,0 +1,115 @@
+"""The RDML paper's Figures 7, 9 and 10: convergence, λ and α, and time."""
+
+import timeit
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import islice, product
+from pathlib import Path
+
+import numpy as np
+from sklearn.preprocessing import normalize
+
+import harness
+from baselines import algorithm_1
+from baselines.steps import with_neighbour
+from data.splits import Split, split
+from data.tasks import PAPER_TASKS
+from experiments.scores import accuracy
+from harness import Rows
+from rdml import RDML, alm, proximal, spectral
+from rdml._typing import Array
+
+
+def _scorer(folder: Path) -> tuple[Array, Array, Callable[[Array], float]]:
+    """Return PIE with 40 a person, of length 1, and the accuracy of a (k, d) map."""
+    X, y, X_test, y_test = split(PAPER_TASKS[3], folder, 0)
+    X, X_test = normalize(X), normalize(X_test[::3])
+
+    def score(L: Array) -> float:
+        mapped = Split(X @ L.T, y, X_test @ L.T, y_test[::3])
+        return round(accuracy(with_neighbour(), mapped), 2)
+
+    return X, y, score
+
+
+def convergence(folder: Path) -> Rows:
+    """Follow Algorithm 1, on all the pixels, and the anchored one, as in Figure 7."""
+    X, y, score = _scorer(folder)
+    stops, rows = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000), []
+
+    def row(method: str, t: int, L: Array, residual: float) -> dict[str, object]:
+        scores = {"accuracy": score(L), "residual": float(f"{residual:.3g}")}
+        return {"figure": 7, "method": method, "x": t, **scores}
+
+    problem, tuned = (
+        algorithm_1.from_labels(X, y),
+        algorithm_1.tuned_hyperparameters(X, y),
+    )
+    papers = tuned._replace(lam=0.01, alpha=100)
+    for method, steps in {
+        "Algorithm 1, from U = V = 0": algorithm_1.iterates(problem, papers, True),
+        "Algorithm 1, the paper's λ and α": algorithm_1.iterates(problem, papers),
+        "Algorithm 1, tuned": algorithm_1.iterates(problem, tuned),
+    }.items():
+        rows += [
+            row(method, t, proximal.psd_root(M), residual)
+            for t, (M, residual) in enumerate(islice(steps, stops[-1] + 1))
+            if t in stops
+        ]
+    ours = RDML().fit(X, y)
+    ours.set_params(shrinkage=ours.shrinkage_, strength=ours.strength_, solver="alm")
+    for t in stops:
+        with warnings.catch_warnings(action="ignore"):  # of stopping early
+            ours.set_params(max_iter=t).fit(X, y)
+        residual = (ours.history_ or {})["residual"][-1]
+        rows.append(row("anchored", ours.n_iter_, ours.components_, residual))
+        if ours.n_iter_ < t:
+            break
+    return rows
+
+
+def surface(folder: Path) -> Rows:
+    """Score the anchored solution at β = 1 over λ and α, as in Figure 9."""
+    X, y, score = _scorer(folder)
+    frame = RDML(shrinkage=RDML().fit(X, y).shrinkage_, strength=0).fit(X, y)
+    rows: Rows = []
+    for lam, alpha in product((0.01, 0.1, 1, 10, 100), (0.001, 0.01, 0.1, 1, 10, 100)):
+        m = spectral.axis_weights(frame.eigenvalues_, 0.5, alpha * (1 + 1 / lam) / 2)
+        L = (np.sqrt(m)[:, None] * frame.components_)[: max(np.count_nonzero(m), 1)]
+        rows.append({"figure": 9, "x": alpha, "lambda": lam, "accuracy": score(L)})
+    return rows
+
+
+def iteration_seconds(n_train: int, folder: Path) -> Rows:
+    """Time an iteration with factors, and one with an SVD instead, as in Figure 10."""
+    X = normalize(split(replace(PAPER_TASKS[3], n_train=n_train), folder, 0).X_train).T
+    M, Y, (U, V) = np.eye(len(X)), np.zeros_like(X), proximal.balanced_factors(X, 68)
+
+    def factorised() -> None:
+        D = alm.update_D(M, U, V, Y, X, lam=1, mu=1)
+        left = alm.update_U(D, V, Y, mu=1)
+        alm.update_multiplier(Y, D, left, alm.update_V(D, left, Y, mu=1), mu=1)
+        alm.update_M(M, D, X, M, lam=1, alpha=1, eta=1e-4)
+
+    def by_svd() -> None:
+        D = proximal.threshold_singular_values(M @ X, 0.5)
+        alm.update_M(M, D, X, M, lam=1, alpha=1, eta=1e-4)
+
+    return [
+        {
+            "figure": 10,
+            "method": name,
+            "x": X.shape[1],
+            "seconds": round(min(timeit.repeat(work, number=1, repeat=3)), 3),
+        }
+        for name, work in (("factorised", factorised), ("an SVD", by_svd))
+    ]
+
+
+def figure_table(folder: Path, trials: int | None) -> Rows:
+    """Return the points of Figures 7, 9 and 10, on one split of PIE."""
+    rows = harness.remembered(convergence)(folder) + harness.remembered(surface)(folder)
+    return rows + [
+        row for n in (10, 20, 40, 60) for row in iteration_seconds(n, folder)
+    ]

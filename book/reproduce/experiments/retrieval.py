@@ -1,0 +1,112 @@
+"""Search and cluster classes that were not seen in training."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.neighbors import NeighborhoodComponentsAnalysis
+from sklearn.preprocessing import FunctionTransformer, Normalizer, normalize
+from tqdm import tqdm
+
+import harness
+from baselines import algorithm_1
+from baselines.classification import shrinkage_lda
+from baselines.steps import LinearMap, Rescale
+from baselines.tuning import after_pca, best_for_new_classes
+from data import descriptors
+from data.sets import load, locate
+from experiments.unseen_scores import Scores, no_scores, summarise_tasks
+from harness import Rows
+from rdml import RDML, datasets, evaluation
+from rdml._typing import Array
+
+RETRIEVAL_SETS = ("CUB", "digits", "ORL", "Yale", "COIL-100", "PIE")
+MOST_OF_A_CLASS = 30
+
+
+Fitters = dict[str, Callable[[Array, Array], Any]]
+RAW_AND_RDML: Fitters = {
+    "raw": FunctionTransformer().fit,
+    "RDML": lambda X, y: RDML(cv="classes").fit(X, y),
+}
+
+
+def retrieve(
+    name: str,
+    X: Array,
+    y: Array,
+    trials: int,
+    most: int | None,
+    fitters: Fitters,
+) -> Scores:
+    """Learn on half of the classes, and search and cluster the others."""
+    scores = no_scores()
+    for trial in tqdm(range(trials), name, delay=2):
+        rng = np.random.RandomState(trial)
+        classes = rng.permutation(np.unique(y))
+        members = [rng.permutation(np.flatnonzero(y == k))[:most] for k in classes]
+        half = len(classes) // 2
+        train, test = np.concatenate(members[:half]), np.concatenate(members[half:])
+        for method, fit in fitters.items():
+            Z = fit(X[train], y[train]).transform(X[test])
+            scores[f"{name}, R@1"][method].append(evaluation.recall_at_k(Z, y[test]))
+            scores[f"{name}, NMI"][method].append(evaluation.kmeans_nmi(Z, y[test]))
+    return scores
+
+
+def on_every_set(folder: Path, trials: int | None, fitters: Fitters) -> Scores:
+    """Run ten halvings of the classes of six sets."""
+    scores: Scores = {}
+    for data in RETRIEVAL_SETS:
+        X, y = load(data, folder)
+        scores |= retrieve(data, X, y, trials or 10, MOST_OF_A_CLASS, fitters)
+    return scores
+
+
+def with_worst_gain(scores: Scores) -> Rows:
+    """Summarise, and give RDML's rows its least gain over raw features in a trial."""
+    rows = summarise_tasks(scores)
+    for row in rows:
+        if row["method"] == "RDML":
+            methods = scores[str(row["task"])]
+            gains = 100 * np.subtract(methods["RDML"], methods["raw"])
+            row["worst gain"] = round(gains.min(), 2)
+    return rows
+
+
+def retrieval_table(folder: Path, trials: int | None) -> Rows:
+    """Compare RDML with the raw features on six sets."""
+    return with_worst_gain(on_every_set(folder, trials, RAW_AND_RDML))
+
+
+def retrieval_baseline_table(folder: Path, trials: int | None) -> Rows:
+    """Run the baselines on the same halvings as `retrieval_table`."""
+    nca = [Rescale(30), NeighborhoodComponentsAnalysis(max_iter=30)]
+    algorithm = (
+        [Normalizer(), LinearMap(partial(algorithm_1.label_map, params))]
+        for params in algorithm_1.SHORT_LIST
+    )
+    maps = {
+        "PCA": after_pca([10, 20, 50, 100]).maps,
+        "shrinkage LDA": shrinkage_lda().maps,
+        "NCA": after_pca([20, 50], nca).maps,
+        "Algorithm 1": after_pca([20, 50], *algorithm, whiten=(False,)).maps,
+    }
+    fitters: Fitters = {
+        name: partial(best_for_new_classes, m) for name, m in maps.items()
+    }
+    return summarise_tasks(on_every_set(folder, trials, fitters))
+
+
+def caltech_table(folder: Path, trials: int | None) -> Rows:
+    """Run five halvings of Caltech-101, on a network's features scaled to length 1."""
+    path = locate("Caltech-101", folder)
+    pixels, y = datasets.load_images(path, size=128, color=True, return_X_y=True)
+    kept = y != "BACKGROUND_Google"
+    X = normalize(
+        harness.remembered(descriptors.embed)(pixels.reshape(-1, 128, 128, 3))
+    )
+    scores = retrieve("Caltech-101", X[kept], y[kept], trials or 5, None, RAW_AND_RDML)
+    return with_worst_gain(scores)

@@ -1,0 +1,1 @@
+"""The functions that make the tables of time and memory."""
