@@ -11,6 +11,8 @@ parts:
       - file: book/rdml/printed
       - file: book/rdml/anchored
       - file: book/rdml/estimator
+      - file: book/rdml/convergence
+      - file: book/rdml/experiments
   - caption: New people and classes
     numbered: 1
     chapters:
