@@ -1,3 +1,5 @@
+import struct
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -74,3 +76,48 @@ def test_unreadable_files(tmp_path):
     path.write_bytes(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM" + bytes(400))
     with pytest.raises(ValueError, match="-v7"):
         load_mat(path)
+
+
+def element(kind, content):
+    return struct.pack("=II", kind, len(content)) + content + bytes(-len(content) % 8)
+
+
+def matrix(name, values, matlab_class=6):
+    """Store a matrix as bytes, as MATLAB does with small whole numbers."""
+    flags = element(6, struct.pack("=II", matlab_class, 0))
+    head = flags + element(5, struct.pack("=ii", *values.shape)) + element(1, name)
+    return element(14, head + element(2, values.astype("u1").tobytes("F")))
+
+
+def string_object(name):
+    head = element(6, struct.pack("=II", 17, 0)) + element(1, name)
+    kind = element(1, b"MCOS") + element(1, b"string")
+    return element(14, head + kind + matrix(b"", np.ones((6, 1)), 13))
+
+
+def write(path, *variables):
+    savemat(path, {})
+    path.write_bytes(path.read_bytes() + b"".join(variables))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("code", "dtype"), [(6, "f8"), (7, "f4"), (10, "i2"), (9, "u1")]
+)
+def test_numbers_have_their_matlab_class(tmp_path, code, dtype):
+    path = write(tmp_path / "a.mat", matrix(b"X", X, code), matrix(b"y", y[None]))
+    data, target = load_mat(path, return_X_y=True)
+    assert_array_equal(data, X.astype(dtype), strict=True)
+    assert list(target - 2) == [0, -1, 0]
+
+
+def test_objects_matter_only_if_they_are_wanted(tmp_path):
+    path, samples = tmp_path / "a.mat", matrix(b"X", X)
+    write(
+        path, string_object(b"a"), samples, string_object(b"b"), matrix(b"y", y[None])
+    )
+    assert_array_equal(load_mat(path).data, X)
+    with pytest.raises(ValueError, match="96 bytes"):
+        load_mat(path, max_bytes=10)
+    with pytest.raises(ValueError, match="cellstr"):
+        load_mat(write(path, samples, string_object(b"y")))

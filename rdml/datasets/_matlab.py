@@ -4,6 +4,7 @@ import os
 import zlib
 from math import prod
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 from scipy import sparse
@@ -14,6 +15,8 @@ from rdml._typing import Array
 from rdml._validation import check_size
 
 USUAL_KEYS = (("fea", "gnd"), ("X", "Y"), ("X", "y"))
+# MATLAB's classes, which it saves in the narrowest type that holds their values.
+NUMBERS = ("double", "single", "int16", "int32", "int64", "uint16", "uint32", "uint64")
 # What SciPy raises for a file that is damaged, or is not a MATLAB file.
 UNREADABLE = (
     matlab.MatReadError,
@@ -55,18 +58,23 @@ def load_mat(
     Returns
     -------
     Bunch
-        ``data`` : dense, of shape (n, d). ``target`` : of shape (n,).
+        ``data`` : dense, of shape (n, d), and of the type that it has in MATLAB, so
+        float64 for doubles. ``target`` : of shape (n,).
     """
     if samples not in (None, "rows", "columns"):
         raise ValueError(f'samples must be "rows" or "columns"; got {samples!r}.')
     with Path(path).expanduser().open("rb") as file:
         try:
-            shapes = {name: shape for name, shape, _ in matlab.whosmat(file)}
-            keys = _choose_keys(shapes, keys)
-            check_size(f"'{keys[0]}'", 8 * prod(shapes[keys[0]]), max_bytes)
+            variables = _variables(file)
+            keys = _choose_keys([name for name, _, _ in variables], keys)
+            shape, kind = {name: (s, k) for name, s, k in variables}[keys[0]]
+            check_size(f"'{keys[0]}'", 8 * prod(shape), max_bytes)
+            # Not mat_dtype=True, which drops imaginary parts.
             stored = matlab.loadmat(file, variable_names=keys)
             target = _label_vector(stored[keys[1]], keys[1])
             data = _sample_rows(stored[keys[0]], keys[0], len(target), samples)
+            if kind in NUMBERS or kind == "sparse":
+                data = data.astype(float if kind == "sparse" else kind, copy=False)
         except NotImplementedError as error:
             raise ValueError(
                 f"{path} is a version 7.3 file. In MATLAB, load it and save it again "
@@ -79,15 +87,23 @@ def load_mat(
     return (data, target) if return_X_y else Bunch(data=data, target=target)
 
 
-def _choose_keys(
-    shapes: dict[str, tuple[int, ...]], keys: tuple[str, str] | None
-) -> tuple[str, str]:
+def _variables(file: IO[bytes]) -> list[tuple[str, tuple[int, ...], str]]:
+    """Return the name, shape and class of each variable that SciPy can read."""
+    try:
+        return matlab.whosmat(file)
+    except TypeError:  # it trips on strings, tables and other objects, named "None"
+        parts = matlab.varmats_from_mat(file)
+        return [matlab.whosmat(part)[0] for name, part in parts if name != "None"]
+
+
+def _choose_keys(names: list[str], keys: tuple[str, str] | None) -> tuple[str, str]:
     wanted = [keys] if keys else USUAL_KEYS
-    found = [pair for pair in wanted if set(pair) <= shapes.keys()]
+    found = [pair for pair in wanted if set(pair) <= set(names)]
     if len(found) != 1:
         raise ValueError(
             f"expected one of {', '.join(map('/'.join, wanted))}, but its variables "
-            f"are {', '.join(shapes)}. Name two with keys=(samples, labels)."
+            f"are {', '.join(names)}. Name two with keys=(samples, labels). String, "
+            "categorical and table objects are unreadable; save labels with cellstr."
         )
     return found[0]
 
@@ -101,9 +117,13 @@ def _label_vector(stored: Array, key: str) -> Array:
         raise ValueError(f"'{key}' of shape {stored.shape} is not a vector of labels.")
     labels = stored.ravel()
     if labels.dtype == object:  # a cell array
-        if any(cell.size != 1 for cell in labels):
-            raise ValueError(f"each cell of '{key}' must hold one label.")
+        if any(cell.size != 1 or cell.dtype.names for cell in labels):
+            raise ValueError(
+                f"each cell of '{key}' must hold one number or char label."
+            )
         labels = np.array([cell.item() for cell in labels])
+    if labels.dtype.kind in "iu" and np.can_cast(labels.dtype, np.int64):
+        labels = labels.astype(np.int64)  # so that arithmetic on them cannot wrap
     # The rows of a character matrix are padded with spaces.
     return np.char.rstrip(labels) if labels.dtype.kind == "U" else labels
 
