@@ -1,10 +1,13 @@
 """Score retrieval, re-identification, clustering and verification. Samples are rows.
 
 The ranking scores search a gallery for each query. Without a gallery, each query
-searches the other queries. A query whose class has nothing to find is left out, and a
-tie with a wrong sample counts against the query. Distances are taken in chunks.
+searches the other queries. A query whose class has nothing to find is left out, with a
+warning, and a tie with a wrong sample counts against the query. Distances are taken in
+chunks.
 """
 
+import warnings
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -53,6 +56,8 @@ def recall_at_k(
     *,
     k: int | Sequence[int] = 1,
     metric: str = "euclidean",
+    query_cameras: ArrayLike | None = None,
+    gallery_cameras: ArrayLike | None = None,
 ) -> Any:
     """Return the share of queries with a sample of their class among the nearest k.
 
@@ -65,6 +70,11 @@ def recall_at_k(
     k : int or sequence of ints, default=1
     metric : str, default="euclidean"
         Or "cosine", "manhattan", or another of scikit-learn's that needs no settings.
+    query_cameras : array-like of shape (n,), optional
+        Each query's camera. Samples of its own class in its own camera then count as
+        neither right nor wrong, as in the Market-1501 protocol.
+    gallery_cameras : array-like of shape (m,), optional
+        Required if there are both `query_cameras` and a gallery.
 
     Returns
     -------
@@ -78,8 +88,8 @@ def recall_at_k(
     """
     for each in np.ravel(k):
         _validation.check_count("k", each)
-    ranks = _each_query(_first_match, queries, labels, gallery, gallery_labels, metric)
-    shares = np.searchsorted(np.sort(ranks), k, side="right") / len(ranks)
+    data = queries, labels, gallery, gallery_labels, query_cameras, gallery_cameras
+    shares = _shares(_each_query(_first_match, *data, metric), k)
     return shares if np.ndim(k) else float(shares)
 
 
@@ -91,12 +101,14 @@ def cmc(
     *,
     max_rank: int = 20,
     metric: str = "euclidean",
+    query_cameras: ArrayLike | None = None,
+    gallery_cameras: ArrayLike | None = None,
 ) -> Array:
     """Return the cumulative match characteristic: the recall at each k from 1.
 
     Parameters
     ----------
-    queries, labels, gallery, gallery_labels, metric
+    queries, labels, gallery, gallery_labels, metric, query_cameras, gallery_cameras
         As for :func:`recall_at_k`.
     max_rank : int, default=20
 
@@ -105,8 +117,8 @@ def cmc(
     ndarray of shape (max_rank,)
     """
     _validation.check_count("max_rank", max_rank)
-    ranks = range(1, max_rank + 1)
-    return recall_at_k(queries, labels, gallery, gallery_labels, k=ranks, metric=metric)
+    data = queries, labels, gallery, gallery_labels, query_cameras, gallery_cameras
+    return _shares(_each_query(_first_match, *data, metric), range(1, max_rank + 1))
 
 
 def mean_average_precision(
@@ -116,19 +128,21 @@ def mean_average_precision(
     gallery_labels: ArrayLike | None = None,
     *,
     metric: str = "euclidean",
+    query_cameras: ArrayLike | None = None,
+    gallery_cameras: ArrayLike | None = None,
 ) -> float:
     """Average the precision at each right sample's rank, and then over the queries.
 
     Parameters
     ----------
-    queries, labels, gallery, gallery_labels, metric
+    queries, labels, gallery, gallery_labels, metric, query_cameras, gallery_cameras
         As for :func:`recall_at_k`.
 
     Returns
     -------
     float
     """
-    data = queries, labels, gallery, gallery_labels
+    data = queries, labels, gallery, gallery_labels, query_cameras, gallery_cameras
     return float(_each_query(_average_precision, *data, metric).mean())
 
 
@@ -186,6 +200,10 @@ def verification_accuracy(
     return Accuracy(float(scores.mean()), float(error), scores)
 
 
+def _shares(ranks: Array, k: Any) -> Array:
+    return np.searchsorted(np.sort(ranks), k, side="right") / len(ranks)
+
+
 def _first_match(D: Array, right: Array) -> Array:
     nearest = D.min(axis=1, where=right, initial=np.inf, keepdims=True)
     return 1 + np.sum((nearest >= D) & ~right, axis=1)
@@ -203,12 +221,28 @@ def _labelled(Z: Any, labels: Any, name: str = "X") -> tuple[Array, Array]:
     return rows, y
 
 
+def _camera_codes(cameras: list[Any], sizes: list[int]) -> tuple[Array, Array]:
+    """Number the queries' cameras and the gallery's alike."""
+    if [np.shape(each) for each in cameras] != [(size,) for size in sizes]:
+        raise ValueError(
+            "query_cameras must give each query one camera, and gallery_cameras each "
+            "sample of the gallery, if there is one."
+        )
+    both = np.concatenate(cameras)
+    if any(camera is None or camera != camera for camera in both):
+        raise ValueError("Some cameras are missing.")
+    codes = np.unique(both.astype(str), return_inverse=True)[1]
+    return codes[: sizes[0]], codes[sizes[0] :]
+
+
 def _each_query(
     score: Callable[[Array, Array], Array],
     queries: Any,
     labels: Any,
     gallery: Any,
     gallery_labels: Any,
+    query_cameras: Any,
+    gallery_cameras: Any,
     metric: str,
 ) -> Array:
     """Apply score(distances, which are right) to chunks of the answerable queries."""
@@ -219,11 +253,27 @@ def _each_query(
     G, y_G = (Q, y) if alone else _labelled(gallery, gallery_labels, "gallery")
     if metric == "euclidean":  # a large offset would swamp the differences
         Q, G = Q - G.mean(axis=0), G - G.mean(axis=0)
+    if query_cameras is None and gallery_cameras is None:
+        # With a camera for each sample, a query is hidden only from itself.
+        view, view_G = np.arange(len(Q)), np.arange(len(G)) + (0 if alone else len(Q))
+    else:
+        others = query_cameras if alone and gallery_cameras is None else gallery_cameras
+        view, view_G = _camera_codes([query_cameras, others], [len(Q), len(G)])
+        if alone and (view != view_G).any():
+            raise ValueError("gallery_cameras needs a gallery.")
     classes, codes, sizes = np.unique(y_G, return_inverse=True, return_counts=True)
-    findable = {name: k for k, name in enumerate(classes) if sizes[k] > alone}
-    wanted = np.array([findable.get(name, -1) for name in y])
-    if not len(asked := np.flatnonzero(wanted >= 0)):
+    code_of = {name: k for k, name in enumerate(classes)}
+    wanted = np.array([code_of.get(name, -1) for name in y])
+    together = Counter(zip(codes, view_G, strict=True))
+    n_hidden = [together[each] for each in zip(wanted, view, strict=True)]
+    if not len(asked := np.flatnonzero((wanted >= 0) & (sizes[wanted] > n_hidden))):
         raise ValueError("No query has a sample of its class to find.")
+    if len(asked) < len(Q):
+        warnings.warn(
+            f"Left out {len(Q) - len(asked)} of {len(Q)} queries, which have no sample "
+            f"of their class to find. The score covers the other {len(asked)}.",
+            stacklevel=3,
+        )
 
     def reduce(D: Array, start: int) -> Array:
         if np.isnan(D).any():
@@ -231,11 +281,8 @@ def _each_query(
         D = (D / (D.max() or 1)).astype(np.float32)  # so that rounding breaks no tie
         rows = asked[start : start + len(D)]
         right = wanted[rows, None] == codes
-        if alone:
-            D[np.arange(len(D)), rows], right[np.arange(len(D)), rows] = (
-                2 * D.max() + 1,
-                False,
-            )
+        hidden = right & (view[rows, None] == view_G)
+        D[hidden], right[hidden] = 2 * D.max() + 1, False
         return score(D, right)
 
     chunks = pairwise_distances_chunked(
