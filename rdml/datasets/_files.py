@@ -7,7 +7,6 @@ import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -51,7 +50,8 @@ def open_files(paths: Paths) -> Iterator[tuple[Path | None, list[str], Opener]]:
             files = [name for name in entries if not name.endswith("/")]
             yield path, files, lambda name: archive.open(entries[name])
     else:
-        yield None, [each.as_posix() for each in given], partial(open, mode="rb")
+        files = [each.as_posix() for each in given]
+        yield None, files, lambda name: Path(name).open("rb")  # noqa: SIM115
 
 
 def _open_zip(path: Path) -> zipfile.ZipFile:
