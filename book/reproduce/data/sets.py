@@ -19,7 +19,7 @@ FILES = {
     "PIE": ("PIE", "PIE.zip"),
     "ORL": ("ORL.mat",),
     "Yale": ("Yale.mat",),
-    "MSRC-v1": ("msrc-v1-descriptors.npz",),
+    "MSRC-v1": ("msrc-v1-features.npz",),
     "scene": ("scene.npz",),
     "CUB": ("cub10-googlenet.npz",),
     "KinFaceW-I": ("KinFaceW-I", "KinFaceW-I.zip"),
