@@ -1,7 +1,7 @@
 """Robust discriminative metric learning.
 
-Estimators take samples as rows, as scikit-learn does. The functions in the other
-modules of mathematics take samples as columns, as the equations do.
+Estimators take samples as rows, as scikit-learn does. The modules of mathematics take
+samples as columns, as the equations do, unless they say otherwise.
 `rdml.plotting` loads matplotlib, and so is imported on first use.
 """
 
@@ -13,18 +13,22 @@ from rdml import (
     datasets,
     edges,
     evaluation,
+    imputation,
     irls,
     kriging,
     losses,
     lowrank,
     mixture,
+    outliers,
     overreach,
+    posterior,
     proximal,
     pursuit,
     residuals,
     scatter,
     spectral,
 )
+from rdml.estimators import _migrations  # noqa: F401
 from rdml.estimators.classifier import RDMLClassifier
 from rdml.estimators.denoiser import LowRankDenoiser
 from rdml.estimators.dictionary import RobustDictionaryLearning
@@ -44,12 +48,15 @@ __all__ = [
     "datasets",
     "edges",
     "evaluation",
+    "imputation",
     "irls",
     "kriging",
     "losses",
     "lowrank",
     "mixture",
+    "outliers",
     "overreach",
+    "posterior",
     "proximal",
     "pursuit",
     "residuals",

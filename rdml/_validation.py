@@ -1,15 +1,16 @@
 """Checks on users' settings and data, with messages that name the cause."""
 
 import warnings
+from collections.abc import Mapping
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.utils import column_or_1d
+from sklearn.utils import check_array, check_random_state, check_X_y, column_or_1d
+from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import validate_data
 
-from rdml._typing import Array
+from rdml._typing import Array, Seed
 
 # Validation keeps these as they are, so that a large array of pixels is not copied.
 NUMBERS = (np.float64, np.float32, np.uint8, np.uint16, np.int16, np.int32, np.int64)
@@ -62,21 +63,21 @@ def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
 
 
 def check_metric(model: Any) -> None:
-    """Check the settings that RDML and RDMLPairs share."""
-    if model.n_components is not None:
+    """Check the settings that every learner of a metric has."""
+    if getattr(model, "n_components", None) is not None:
         check_count("n_components", model.n_components)
     check_number("shrinkage", model.shrinkage, auto=True)
     check_number("strength", model.strength, 1, auto=True)
     check_choice("scale_features", model.scale_features, ("auto", True, False))
 
 
-def check_indices(indices: Array, n: int) -> None:
-    """Require row numbers of an array of n rows."""
+def check_indices(indices: Array, n: int, what: str = "rows") -> None:
+    """Require the numbers of some of n rows or features."""
     if indices.dtype.kind not in "iu":
         raise ValueError(f"Indices must be integers; got {indices.dtype}.")
     if len(outside := indices[(indices < 0) | (indices >= n)]):
         raise ValueError(
-            f"Index {outside[0]} is not among the {n} rows, from 0 to {n - 1}."
+            f"Index {outside[0]} is not among the {n} {what}, from 0 to {n - 1}."
         )
 
 
@@ -101,11 +102,129 @@ def check_flat(X: Any, name: str = "X") -> None:
         )
 
 
-def new_rows(model: Any, X: Any, dtype: Any = NUMBERS, nan: bool = False) -> Array:
-    """Return samples as an (n, d) array, if they have a fitted model's features."""
-    check_flat(X)
-    finite = "allow-nan" if nan else True
-    return validate_data(model, X, dtype=dtype, ensure_all_finite=finite, reset=False)
+def unmasked(X: Any, name: str = "X", ndim: int = 2) -> Any:
+    """Return samples with NaN for any masked entry, and refuse a stack of images."""
+    if ndim == 2:
+        check_flat(X, name)
+    return X.astype(float_type(X)).filled(np.nan) if np.ma.is_masked(X) else X
+
+
+class Labelled(NamedTuple):
+    """Checked training data, without the rows of weight 0."""
+
+    rows: Array
+    labels: Array
+    weights: Array | None
+    groups: Array | None
+    cv: Any
+    given: Array
+    """Which of the rows that were given these are."""
+    unit: float = 1.0
+    """What the weights that were given have been divided by."""
+
+    @property
+    def raw_weights(self) -> Array | None:
+        """The weights as given, which unlike `weights` compare across batches."""
+        return None if self.weights is None else self.weights * self.unit
+
+    def subset(self, some: Array | slice) -> "Labelled":
+        """Return some of the rows, in which the user's own splits no longer fit."""
+        weights, groups = (each if each is None else each[some] for each in self[2:4])
+        rows, labels = self.rows[some], self.labels[some]
+        return self._replace(rows=rows, labels=labels, weights=weights, groups=groups)
+
+    def plus(self, new: "Labelled") -> "Labelled":
+        """Add more rows. If there are groups, each new row is a group of its own."""
+        raw = [
+            np.ones(len(d.rows)) if d.raw_weights is None else d.raw_weights
+            for d in (self, new)
+        ]
+        weights, unit = as_counts(np.concatenate(raw))
+        groups = self.groups
+        if groups is not None:
+            groups = np.r_[groups, groups.max() + 1 + np.arange(len(new.rows))]
+        rows = np.vstack([self.rows, new.rows])
+        labels = joined_labels(self.labels, new.labels)
+        given = np.r_[self.given, new.given]
+        return Labelled(rows, labels, weights, groups, "auto", given, unit)
+
+
+def labelled(
+    model: Any, X: Any, y: Any, weights: Any = None, groups: Any = None, **options: Any
+) -> Labelled:
+    """Check the arguments of a `fit`, with these options of `check_X_y`."""
+    if np.ma.is_masked(y):
+        raise ValueError("y has masked labels. Leave those samples out.")
+    rows, labels = check_X_y(unmasked(X), y, dtype=NUMBERS, estimator=model, **options)
+    n, cv = len(rows), getattr(model, "cv", None)
+    if groups is not None:
+        check_labels(groups := _one_each(np.asarray(groups), n, "groups"), "groups")
+        groups = np.unique(groups, return_inverse=True)[1]
+    data = Labelled(rows, labels, None, groups, cv, np.ones(n, bool))
+    if weights is None:
+        return data
+    weights, unit = as_counts(check_weights(weights, n))
+    return without(data._replace(weights=weights, unit=unit), weights == 0)
+
+
+def without(data: Labelled, dropped: Array) -> Labelled:
+    """Leave out some rows, from the data and from any list of splits."""
+    if not dropped.any():
+        return data
+    cv, numbers = data.cv, np.where(dropped, -1, np.cumsum(~dropped) - 1)
+    if not (cv is None or isinstance(cv, Integral) or hasattr(cv, "split")):
+        cv = [
+            tuple(numbers[part][numbers[part] >= 0] for part in split) for split in cv
+        ]
+    given = data.given.copy()
+    given[data.given] = ~dropped
+    return data.subset(~dropped)._replace(cv=cv, given=given)
+
+
+def check_weights(weights: Any, n: int) -> Array:
+    """Return n weights."""
+    w = check_array(weights, dtype=float, ensure_2d=False, input_name="sample_weight")
+    if _one_each(w, n, "sample_weight").min() < 0 or not w.any():
+        raise ValueError("sample_weight must not be negative, nor all zero.")
+    return w
+
+
+def as_counts(w: Array) -> tuple[Array, float]:
+    """Return weights and their unit. Whole numbers stay; others get a mean of 1."""
+    unit = 1.0 if np.all(w == w.round()) else float(w[w > 0].mean())
+    return w / unit, unit
+
+
+def class_weights(setting: Any, data: Labelled, classes: Array) -> Array:
+    """Return a weight for each class, as scikit-learn's `class_weight` asks."""
+    if isinstance(setting, str) and setting == "balanced":
+        return 1 / np.bincount(np.searchsorted(classes, data.labels), data.weights)
+    if not isinstance(setting, Mapping | None):
+        raise ValueError(
+            f'class_weight must be None, "balanced" or a dict; got {setting!r}.'
+        )
+    weights = compute_class_weight(setting, classes=classes, y=data.labels)
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+        raise ValueError(
+            "class_weight must be finite, and neither negative nor all zero."
+        )
+    return weights
+
+
+def _one_each(values: Array, n: int, name: str) -> Array:
+    if values.shape != (n,):
+        raise ValueError(
+            f"{name} must have one entry for each of the {n} samples; got shape "
+            f"{values.shape}."
+        )
+    return values
+
+
+def integer_seed(random_state: Seed) -> int:
+    """Return an integer, so that every part of a fit can make the same draws."""
+    if isinstance(random_state, Integral):
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**31 - 1))
 
 
 def check_image_shape(image_shape: tuple[int, ...], d: int) -> None:
@@ -114,17 +233,36 @@ def check_image_shape(image_shape: tuple[int, ...], d: int) -> None:
         raise ValueError(f"image_shape={image_shape} does not fit rows of {d} values.")
 
 
-def check_labels(y: Array) -> None:
+def check_labels(y: Array, name: str = "y") -> None:
     """Require class labels of one kind."""
     if y.dtype == object and len({isinstance(label, str) for label in y}) > 1:
-        raise ValueError("y mixes strings with other labels, or has missing labels.")
+        raise ValueError(
+            f"{name} mixes strings with other labels, or has missing labels."
+        )
     with warnings.catch_warnings():  # many tiny classes are usual in metric learning
         warnings.filterwarnings("ignore", "The number of unique classes")
         check_classification_targets(y)
 
 
+def joined_labels(old: Array, new: Array) -> Array:
+    """Join the labels of two batches, which must be of one kind."""
+    if len({isinstance(label, str) for label in (*old[:1], *new[:1])}) > 1:
+        raise ValueError("y mixes strings with the other labels of earlier batches.")
+    return np.r_[old, new]
+
+
+def marks_unlabelled(y: Array) -> bool:
+    """Tell whether y holds -1 beside two other classes, none of them negative."""
+    others = y[y != -1]
+    if len(others) in (0, len(y)):
+        return False
+    check_labels(others)
+    classes = np.unique(others)
+    return len(classes) > 1 and (isinstance(classes[0], str) or classes[0] >= 0)
+
+
 def encode_labels(y: Array) -> Array:
-    """Replace each label by the row of its first use, so that names never matter."""
+    """Number the classes from 0 in order of first use, if a metric can use them."""
     check_labels(y)
     _, first, inverse = np.unique(y, return_index=True, return_inverse=True)
     if len(first) < 2:
@@ -133,7 +271,14 @@ def encode_labels(y: Array) -> Array:
         raise ValueError(
             "No class in y has two samples, so nothing shows how a class varies."
         )
-    return first[inverse]
+    if marks_unlabelled(y):
+        warnings.warn(
+            "The label -1 is taken as a class like the others. If it is one, give it "
+            "another number to silence this warning. If it means unlabelled, leave "
+            "those samples out, or use RDSTL, which learns from them.",
+            stacklevel=3,
+        )
+    return first.argsort().argsort()[inverse]
 
 
 def check_size(what: str, n_bytes: int, max_bytes: float) -> None:
@@ -155,8 +300,11 @@ def check_square(what: str, d: int) -> None:
         )
 
 
-def similar_pairs(y: Any, n: int) -> Array:
-    """Return which of n pairs are similar, from labels of ±1, 0/1 or booleans."""
+def similar_pairs(y: Any, n: int, alone: bool = False) -> Array:
+    """Return which of n pairs are similar, from labels of ±1, 0/1 or booleans.
+
+    There must be both kinds, unless similar pairs may come `alone`.
+    """
     labels = column_or_1d(y)
     if len(labels) != n:
         raise ValueError(f"There are {n} pairs, but {len(labels)} labels.")
@@ -166,7 +314,7 @@ def similar_pairs(y: Any, n: int) -> Array:
             "y must hold 1 for similar pairs, and either -1 or 0 for the others, or "
             f"booleans; got {sorted(found, key=str)[:5]}."
         )
-    if len(found) < 2:
+    if len(found) < 2 and not (alone and 1 in found):
         raise ValueError("y must hold both similar and dissimilar pairs.")
     return labels == 1
 

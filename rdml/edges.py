@@ -1,8 +1,15 @@
 """Edge features, from a filter that is learned without knowing the images' shape."""
 
+from typing import NamedTuple
+
 import numpy as np
+from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import randomized_svd
 
 from rdml._typing import Array
+from rdml.scatter import variance
+
+N_AXES = 100  # the filter hardly touches later axes
 
 
 def sharpen(X: Array, c: Array, Q: Array, eps: float) -> Array:
@@ -41,3 +48,39 @@ def rectify(U: Array) -> Array:
     """
     roots = np.sqrt(np.abs(U))
     return np.vstack([roots * (U > 0), roots * (U < 0)])
+
+
+class EdgeFilter(NamedTuple):
+    """The arguments of :func:`sharpen`, learned from samples that are rows.
+
+    With `level`, a sample is first scaled to length 1, and its features then lose their
+    mean, which noise would raise. That suits data whose overall strength is a nuisance.
+    """
+
+    level: bool
+    unit: float
+    mean: Array
+    c: Array
+    Q: Array
+    eps: float
+
+    @classmethod
+    def fit(cls, rows: Array, ridge: float, level: bool) -> "EdgeFilter":
+        """Learn from (n, d) rows; `ridge` is ε over the mean variance."""
+        unit = float(np.abs(rows).max()) or 1  # so that no square overflows
+        X = np.divide(rows, unit, dtype=float)
+        X = normalize(X, copy=False) if level else X
+        X -= (mean := X.mean(axis=0))
+        _, s, Qt = randomized_svd(X, N_AXES, n_iter=2, random_state=0)
+        eps = ridge * variance(X) / X.size or 1
+        return cls(level, unit, mean, s**2 / len(X), Qt.T, eps)
+
+    def features(self, rows: Array) -> Array:
+        """Return the (n, 2d) features of (n, d) rows."""
+        X = np.divide(rows, self.unit, dtype=float)
+        X = normalize(X, copy=False) if self.level else X
+        X -= self.mean
+        features = rectify(sharpen(X.T, self.c, self.Q, self.eps))
+        if self.level:
+            features -= features.mean(axis=0)
+        return features.T

@@ -266,6 +266,7 @@ def iterate(
     D: Array,
     vs: Sequence[Array],
     zeta: float,
+    u: Array | None = None,
 ) -> Iterator[tuple[Array, list[Array], float]]:
     """Alternate the coding and dictionary steps, for as long as asked.
 
@@ -277,6 +278,8 @@ def iterate(
     vs : sequence of ndarrays of shape (m,)
         The start: the atoms, and each block's row weights.
     zeta : float
+    u : ndarray of shape (n,), optional
+        The samples' first weights; by default those that codes of 0 would give.
 
     Yields
     ------
@@ -286,7 +289,7 @@ def iterate(
         Smoothed, and never above the one before.
     """
     X, ends = np.hstack(blocks), np.cumsum([block.shape[1] for block in blocks])[:-1]
-    u = l21_weights(X, zeta)
+    u = l21_weights(X, zeta) if u is None else u
     while True:
         each = zip(blocks, np.split(u, ends), vs, lams, strict=True)
         A = np.hstack([coding_step(X_k, D, u_k, v, lam) for X_k, u_k, v, lam in each])

@@ -13,6 +13,8 @@ from rdml._typing import Array
 LOSSES = ("mixture", "cautious", "huber", "l21")
 CORNER = 1.5  # Huber's c, in mean absolute residuals: 1.2 standard deviations
 PRIOR_ENTRIES = 30  # a scale counts the pooled one as this many entries of its own
+INK = 0.25  # a value is ink if its rate in the margin is below this share of its own
+START = 0.8  # the first weight of every plausible entry
 LEAST_SCALE = 1e-6  # below this, single precision sees only rounding
 
 
@@ -44,7 +46,9 @@ class Noise(NamedTuple):
     """The share of entries that are distrusted, and neither missing nor suspect."""
 
 
-def examine(X: Array, missing: Array, loss: str, background: float) -> Samples:
+def examine(
+    X: Array, missing: Array, loss: str, background: float, margin: Array | None = None
+) -> Samples:
     """Note which entries are missing, background or suspect.
 
     Parameters
@@ -55,6 +59,8 @@ def examine(X: Array, missing: Array, loss: str, background: float) -> Samples:
         Only the mixture suspects any value.
     background : float
         A value that is never suspect, or NaN.
+    margin : ndarray of int, optional
+        Features that a suspect value must reach; see :func:`rdml.mixture.margin`.
 
     Returns
     -------
@@ -65,6 +71,9 @@ def examine(X: Array, missing: Array, loss: str, background: float) -> Samples:
     suspects = mixture.suspect_values(candidates) if loss == "mixture" else X[:0]
     suspects = suspects[~np.isnan(suspects).all(axis=1)]
     holds = np.equal(candidates.T, suspects[..., None]).transpose(0, 2, 1)
+    if margin is not None and len(margin):
+        ink = holds[:, margin].mean(axis=1) < INK * holds.mean(axis=1)
+        holds &= ~ink[:, None]
     masks = ~missing, foreground, ~missing & ~holds.any(axis=0)
     seen, foreground, unsuspected = (mask.astype(X.dtype) for mask in masks)
     return Samples(X, seen, foreground, unsuspected, suspects, holds)
@@ -82,7 +91,7 @@ def start_weights(samples: Samples, M: Array) -> Array:
     -------
     ndarray of shape (d, n)
     """
-    return 0.8 * samples.seen * (np.abs(samples.X - M) < 2)
+    return START * samples.seen * (np.abs(samples.X - M) < 2)
 
 
 def mean_size(size: Array, W: Array, prior: float) -> Array:

@@ -17,6 +17,7 @@ from rdml.scatter import principal_axes
 COOLING = 0.55  # λ falls by this factor a sweep, so that coarse shape is fitted first
 MOMENTUM = 0.5  # saves a new sample about a fifth of its sweeps
 MARGIN = 1.2  # an axis counts only this far above the noise's edge
+CAP = 0.5  # the most that one entry counts while λ cools, in lengths of a residual
 SHRINK = 0.25  # λ ends at this share of that cut; more blurs the repair
 
 
@@ -111,6 +112,26 @@ def predict(mean: Array, Q: Array, s: Array, V: Array, lam: float) -> Array:
     return np.add(mean, np.matmul(Q, gain * V, order="F"), dtype=mean.dtype)
 
 
+def leave_one_out(Z: Array, M: Array, s: Array, V: Array, lam: float) -> Array:
+    """Return z − (z − m)/(1 − h): each sample's prediction from the other samples.
+
+    The leverage h is the weight that a sample has in its own prediction m.
+
+    Parameters
+    ----------
+    Z, M : ndarray of shape (d, n)
+        The data, and what :func:`predict` makes of it.
+    s, V, lam
+        As given to :func:`predict`.
+
+    Returns
+    -------
+    ndarray of shape (d, n)
+    """
+    leverage = ((1 - lam / s) / s**2) @ V**2
+    return Z - (Z - M) / np.maximum(1 - leverage, 1e-3)
+
+
 def noise_edge(sigma: float, d: int, n: int) -> float:
     """Return σ(√d + √n), about the largest singular value of d×n noise.
 
@@ -171,7 +192,7 @@ def sweeps(samples: Samples, loss: str, V: Array) -> Iterator[Sweep]:
         Z = blend(X, M, W)
         if cooling and loss == "mixture":
             # In few features one error fills a residual, and could earn an axis.
-            cap = max(len(X) ** 0.5 / 2, 2) * noise.scale * noise.widths
+            cap = CAP * max(len(X) ** 0.5, 4) * noise.scale * noise.widths
             Z = M + (Z - M).clip(-cap, cap)
         mean = Z.mean(axis=1, keepdims=True)
         Q, s, V = refine_axes(Z - mean, V)
@@ -180,6 +201,8 @@ def sweeps(samples: Samples, loss: str, V: Array) -> Iterator[Sweep]:
         lam = max(SHRINK * cut, COOLING * min(lam, float(s.max(initial=0))))
         kept, cooling = s > max(cut, lam), lam > SHRINK * cut
         M = predict(mean, Q[:, kept], s[kept], V[kept], lam)
+        if loss == "l21":  # or an outlying sample earns an axis, and predicts itself
+            M = leave_one_out(Z, M, s[kept], V[kept], lam)
         change = float(np.median(movement(M - last_M, W - last_W, noise.scale)))
         model = Model(mean, Q[:, kept], s[kept], lam, noise)
         yield Sweep(model, M, W, np.inf if cooling else change)

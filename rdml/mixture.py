@@ -11,6 +11,7 @@ from rdml._typing import Array
 
 N_SUSPECTS = 3  # black, white, and one other shade
 FAR = 2.75  # scales; a sound entry is that far below its prediction 4% of the time
+SHADOW = 0.4  # a shadow holds its value at over this share of the near predictions
 # Chance misfits are not damage: this share of the entries, and this many more.
 FORGIVEN_SHARE, FORGIVEN_COUNT = 0.01, 2
 LEAST_WILD_RATE = 0.001  # so that a lone gross error is still caught
@@ -128,7 +129,7 @@ def stuck_odds(distance: Array, holds: Array, b: Array) -> Array:
     padded = n_near + 0.02 * len(holds)
     # Heavy damage inflates b until nothing is far, and the edge of a shadow is hard
     # to predict. In either case only the farthest predictions can tell.
-    shadowy = n_held > 0.4 * padded
+    shadowy = n_held > SHADOW * padded
     far = distance > np.where(shadowy, farthest, np.minimum(FAR * b, farthest))
     a = np.maximum(_count(far & holds) - FORGIVEN_COUNT, 0) / (_count(far) + 20)
     gamma = (n_held - a * n_near) / padded
@@ -173,6 +174,23 @@ def background_value(X: Array) -> float:
     if counts.max(initial=0) <= 0.1 * np.sum(share < 1):
         return np.nan
     return float(values[counts.argmax()])
+
+
+def margin(X: Array, background: float) -> Array:
+    """Return the quietest 40% of the features of drawings, which ink seldom reaches.
+
+    Parameters
+    ----------
+    X : ndarray of shape (d, n)
+    background : float
+
+    Returns
+    -------
+    ndarray of int
+        Empty unless the background fills two thirds of X.
+    """
+    busy = np.mean(background != X, axis=1)
+    return np.flatnonzero((busy <= np.quantile(busy, 0.4)) & (busy.mean() < 1 / 3))
 
 
 def _count(mask: Array) -> Array:

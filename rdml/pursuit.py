@@ -45,21 +45,22 @@ def threshold(T: Array, tau: float) -> tuple[Array, Array]:
     return shrink @ T, np.sum(s - tau, axis=-1)
 
 
-def lower_bound(X: Array, Y: Array) -> Array:
-    """Return ⟨Y, X⟩, after cutting Y's columns to length 1.
+def lower_bound(X: Array, Y: Array, costs: Array | float = 1.0) -> Array:
+    """Return ⟨Y, X⟩, after cutting Y's columns to length 1, or to their costs.
 
     Parameters
     ----------
     X : ndarray of shape (..., d, n)
     Y : ndarray of shape (..., d, n)
         With no singular value above λ, so that the result bounds the objective.
+    costs : float or ndarray of shape (..., n), default=1
 
     Returns
     -------
     ndarray of shape (...)
     """
     products = np.einsum("...ij,...ij->...j", Y, X)
-    return np.sum(products * huber_weights(smooth_lengths(Y), 1), axis=-1)
+    return np.sum(products * huber_weights(smooth_lengths(Y), costs), axis=-1)
 
 
 def zeroing_penalty(X: Array) -> float:
@@ -80,7 +81,11 @@ def zeroing_penalty(X: Array) -> float:
 
 
 def outlier_pursuit(
-    X: Array, lam: float, tol: float = 1e-3, max_iter: int = 1000
+    X: Array,
+    lam: float,
+    tol: float = 1e-3,
+    max_iter: int = 1000,
+    costs: Array | float = 1.0,
 ) -> Solution:
     """Solve by ADMM, until the duality gap is small.
 
@@ -92,21 +97,24 @@ def outlier_pursuit(
     tol : float, default=1e-3
         The gap allowed, as a share of the objective.
     max_iter : int, default=1000
+    costs : float or ndarray of shape (..., n), default=1
+        A positive factor on each sample's term ‖xᵢ − zᵢ‖.
 
     Returns
     -------
     Solution
     """
-    c = float(smooth_lengths(X).mean()) / 3 or 1  # 1/μ
+    c = float(np.mean(smooth_lengths(X) / costs)) / 3 or 1  # 1/μ
     Z, B = np.zeros_like(X), np.zeros_like(X)  # B is the multiplier over μ
     objective, bound = [], []
     for _ in range(max_iter):
         R = X - Z + B
-        trusted = huber_weights(smooth_lengths(R), c)[..., None, :] * R
+        trusted = huber_weights(smooth_lengths(R), c * costs)[..., None, :] * R
         T, B = Z + 2 * trusted - B, trusted
         Z, nuclear_norm = threshold(T, lam * c)
-        objective.append(smooth_lengths(X - Z).sum(axis=-1) + lam * nuclear_norm)
-        bound.append(lower_bound(X, (T - Z) / c))
+        loss = np.sum(costs * smooth_lengths(X - Z), axis=-1)
+        objective.append(loss + lam * nuclear_norm)
+        bound.append(lower_bound(X, (T - Z) / c, costs))
         if np.all(objective[-1] - bound[-1] <= tol * objective[-1]):
             break
     return Solution(Z, np.array(objective), np.array(bound))

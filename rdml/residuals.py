@@ -49,13 +49,13 @@ class Energies(NamedTuple):
     """The number of columns of each class."""
 
 
-def root_factor(Z: Array, n: int) -> Array:
+def root_factor(Z: Array, n: float) -> Array:
     """Return the F with FFᵀ = (ZZᵀ/n)^½, and orthogonal columns, longest first.
 
     Parameters
     ----------
     Z : ndarray of shape (d, any)
-    n : int
+    n : float
         The number of samples, of length at most 1, that Z stands for.
 
     Returns

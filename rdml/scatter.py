@@ -4,6 +4,8 @@ Samples are columns. The within-class scatter is S = RRᵀ, and the total covari
 is T = RRᵀ + HHᵀ.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -14,7 +16,16 @@ from rdml.proximal import psd_root
 NEGLIGIBLE = 1e-12
 
 
-def class_means(X: Array, y: Array) -> Array:
+class Scatter(NamedTuple):
+    """All that a metric needs to know of its labels, pairs or stream."""
+
+    R: Array
+    """The within-class factor, of shape (d, any)."""
+    H: Array
+    """The between-class factor, of shape (d, b). It has full column rank."""
+
+
+def class_means(X: Array, y: Array, weights: Array | None = None) -> Array:
     """Average the samples of each class, in one sparse product.
 
     Parameters
@@ -22,15 +33,17 @@ def class_means(X: Array, y: Array) -> Array:
     X : ndarray of shape (d, n)
     y : ndarray of shape (n,)
         Labels from 0 to c − 1.
+    weights : ndarray of shape (n,), optional
 
     Returns
     -------
     ndarray of shape (c, d)
     """
-    return csr_array((1 / np.bincount(y)[y], (y, np.arange(len(y))))) @ X.T
+    fractions = (1 if weights is None else weights) / np.bincount(y, weights)[y]
+    return csr_array((fractions, (y, np.arange(len(y))))) @ X.T
 
 
-def scatter_factors(X: Array, y: Array) -> tuple[Array, Array]:
+def scatter_factors(X: Array, y: Array, weights: Array | None = None) -> Scatter:
     """Factor the within-class scatter as RRᵀ and the between-class scatter as HHᵀ.
 
     Parameters
@@ -38,6 +51,8 @@ def scatter_factors(X: Array, y: Array) -> tuple[Array, Array]:
     X : ndarray of shape (d, n)
     y : ndarray of shape (n,)
         Labels of c classes.
+    weights : ndarray of shape (n,), optional
+        Positive. A weight of 2 counts a sample twice.
 
     Returns
     -------
@@ -46,17 +61,16 @@ def scatter_factors(X: Array, y: Array) -> tuple[Array, Array]:
     H : ndarray of shape (d, b)
         Has full column rank, so b < c.
     """
-    n = X.shape[1]
-    _, y, sizes = np.unique(y, return_inverse=True, return_counts=True)
-    means = class_means(X, y)
+    y = np.unique(y, return_inverse=True)[1]
+    sizes, means = np.bincount(y, weights), class_means(X, y, weights)
     R = means[y].T
     np.subtract(X, R, out=R)
-    R /= np.sqrt(n)
-    return R, between_factor(means, sizes / n, R)
+    R *= np.sqrt((1 if weights is None else weights) / sizes.sum())
+    return Scatter(R, between_factor(means, sizes / sizes.sum(), R))
 
 
 def merge(
-    counts: Array, means: Array, X: Array, y: Array
+    counts: Array, means: Array, X: Array, y: Array, weights: Array | None = None
 ) -> tuple[Array, Array, Array]:
     """Add samples to classes, of which only the sizes and the means were kept.
 
@@ -67,6 +81,7 @@ def merge(
     X : ndarray of shape (d, n)
     y : ndarray of shape (n,)
         Every label from 0 to c − 1.
+    weights : ndarray of shape (n,), optional
 
     Returns
     -------
@@ -76,11 +91,13 @@ def merge(
         What the sum of the outer products of samples less their class means gains:
         the new samples' own, and that of each class's two means.
     """
-    sizes, centres = np.bincount(y), class_means(X, y)
+    sizes, centres = np.bincount(y, weights), class_means(X, y, weights)
     shifts, shares = centres - means, sizes / (counts + sizes)
     # One product serves both parts.
     F = centres[np.r_[y, : len(sizes)]]
     F[: len(y)] -= X.T
+    if weights is not None:
+        F[: len(y)] *= np.sqrt(weights)[:, None]
     F[len(y) :] = shifts * np.sqrt(counts * shares)[:, None]
     return counts + sizes, means + shares[:, None] * shifts, F.T @ F
 
@@ -105,7 +122,7 @@ def between_factor(means: Array, shares: Array, R: Array) -> Array:
     return _full_rank(H, R)
 
 
-def pair_factors(X: Array, pairs: Array) -> tuple[Array, Array]:
+def pair_factors(X: Array, pairs: Array) -> Scatter:
     """Factor the scatters as if each similar pair were a class of two.
 
     Neither factor is larger than X, however many pairs there are.
@@ -128,7 +145,7 @@ def pair_factors(X: Array, pairs: Array) -> tuple[Array, Array]:
     a, b = (csr_array((halves, (ends, np.arange(m))), (n, m)) for ends in pairs.T)
     X = X - X @ np.bincount(pairs.ravel(), minlength=n)[:, None] / (2 * m)
     R = _thin_product(X, a - b)
-    return R, _full_rank(_thin_product(X, a + b), R)
+    return Scatter(R, _full_rank(_thin_product(X, a + b), R))
 
 
 def variance(F: Array) -> float:

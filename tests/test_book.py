@@ -39,25 +39,23 @@ def test_chapter_has_stored_outputs(name):
 
 
 @pytest.mark.parametrize(
-    ("chapter", "file", "right", "wrong"),
+    ("chapter", "function", "spoil"),
     [
-        ("rdml/algorithm", "alm.py", "Y + mu * (D - U @ V)", "Y - mu * (D - U @ V)"),
-        ("stl/steps", "irls.py", "(B[j] - G[j] @ atoms)", "(B[j] + G[j] @ atoms)"),
-        ("intro", "estimators/_mahalanobis.py", "self._embed(rows)", "rows"),
-        (
-            "unseen/verification",
-            "estimators/pairs.py",
-            "<= self.threshold_",
-            "> self.threshold_",
-        ),
-        ("stl/classify", "estimators/rdstl.py", "decide(L).argmax", "decide(L).argmin"),
+        ("rdml/algorithm", "alm.update_multiplier", "-result"),
+        ("stl/steps", "irls.dictionary_step", "-result"),
+        ("intro", "RDML.transform", "result[:, :1]"),
+        ("unseen/verification", "RDMLPairs.predict", "-result"),
+        ("robust/probabilities", "posterior.probabilities", "result[:, ::-1]"),
+        ("stl/classify", "RDSTL.predict", "result[::-1]"),
     ],
 )
-def test_nbval_notices_a_spoiled_module(tmp_path, chapter, file, right, wrong):
-    spoiled = shutil.copytree(ROOT / "rdml", tmp_path / "rdml") / file
-    source = spoiled.read_text()
-    assert source.count(right) == 1
-    spoiled.write_text(source.replace(right, wrong))
+def test_nbval_notices_a_spoiled_module(tmp_path, chapter, function, spoil):
+    package = shutil.copytree(ROOT / "rdml", tmp_path / "rdml")
+    with (package / "__init__.py").open("a", encoding="utf-8") as file:
+        file.write(f"""
+_right = {function}
+{function} = lambda *a, **k: (lambda result: {spoil})(_right(*a, **k))
+""")
     options = [
         "--nbval",
         "--nbval-current-env",

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.linalg import subspace_angles
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import r2_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from rdml import RobustDictionaryLearning
@@ -87,3 +88,11 @@ def test_spare_atoms_are_switched_off():
     model = RobustDictionaryLearning().fit(subspace(200, noise=0)[0])
     assert model.support_.sum() == 3
     assert not model.components_[3:].any()
+
+
+@pytest.mark.parametrize("offset", [10, 100, 1e6])
+def test_an_offset_costs_one_atom_and_nothing_else(offset):
+    X = subspace(200, noise=0)[0] + offset
+    model = RobustDictionaryLearning().fit(X)
+    assert model.support_.sum() == 4
+    assert r2_score(X, model.inverse_transform(model.transform(X))) > 0.99

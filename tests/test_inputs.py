@@ -1,6 +1,7 @@
 """Input as people really have it, given to every estimator."""
 
 import tracemalloc
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 from scipy.sparse import csr_array
 from scipy.spatial.distance import pdist
 from sklearn.base import clone
+from sklearn.datasets import load_iris, load_wine
 
 import rdml
 
@@ -143,7 +145,7 @@ def test_distances_ignore_units_origin_and_the_order_of_features(d, seed):
 
 @pytest.mark.parametrize("strength", [0.5, 1])
 def test_wide_data_is_not_copied(rng, monkeypatch, strength):
-    monkeypatch.setattr(rdml.estimators._columns, "BLOCK_ENTRIES", 2**16)
+    monkeypatch.setattr(rdml.coordinates, "BLOCK_ENTRIES", 2**16)
     X, y = rng.random((100, 20_000), np.float32), np.arange(100) % 4
     tracemalloc.start()
     model = rdml.RDML(strength=strength).fit(X, y)
@@ -160,3 +162,79 @@ def test_the_last_bit_decides_nothing(output, seed):
     rounded = np.nextafter(X, np.random.default_rng(seed).choice([-9, 9], X.shape))
     found, expected = pdist(output(rounded, y, X)), pdist(output(X, y))
     assert np.allclose(found, expected, rtol=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("load", [load_iris, load_wine])
+@pytest.mark.parametrize(
+    "model", [m for m in MODELS if m.get_params().get("cv") == "auto"], ids=repr
+)
+def test_neither_the_order_of_rows_nor_the_names_of_classes_matter(model, load, seed):
+    (X, y), rng = load(return_X_y=True), np.random.default_rng(seed)
+    y = rdml.datasets.wrong_labels(y, 0.1 * seed, random_state=seed)
+    order, names = rng.permutation(len(y)), rng.permutation(["x", "y", "z"])
+    if isinstance(model, rdml.RDMLPairs):
+        pairs, same = rdml.datasets.draw_pairs(y, 40, random_state=seed)
+        order = rng.permutation(80)
+        with warnings.catch_warnings(action="ignore"):  # of few groups
+            first = clone(model).fit(X[pairs], same)
+            second = clone(model).fit(X[pairs[order, ::-1]], same[order])
+        assert first.threshold_ == pytest.approx(second.threshold_)
+    else:
+        first, second = (
+            clone(model).fit(X, y),
+            clone(model).fit(X[order], names[y[order]]),
+        )
+    if hasattr(first, "predict_proba"):
+        found = second.predict_proba(X)[:, np.searchsorted(second.classes_, names)]
+        assert np.allclose(found, first.predict_proba(X), atol=1e-4)
+    else:
+        assert np.allclose(pdist(first.transform(X)), pdist(second.transform(X)))
+
+
+def test_a_sample_of_tall_data_does_not_depend_on_its_order(rng):
+    y = np.arange(50_000) % 3
+    X, order = rng.normal(size=(50_000, 4)) + y[:, None], rng.permutation(50_000)
+    first, second = rdml.RDML().fit(X, y), rdml.RDML().fit(X[order], 9 - y[order])
+    assert np.allclose(first.cv_results_["score"], second.cv_results_["score"])
+
+
+def test_a_masked_entry_is_missing(output, table):
+    X, y = table
+    masked, gapped = np.ma.masked_greater(X, 5), np.where(X > 5, np.nan, X)
+    try:
+        expected = output(gapped, y)
+    except ValueError:
+        with pytest.raises(ValueError, match="NaN"):
+            output(masked, y)
+    else:
+        assert np.array_equal(output(masked, y), expected)
+    assert np.array_equal(output(np.ma.array(X), y), output(X, y))
+
+
+def test_queries_in_another_unit_are_named(output):
+    X, y = rdml.datasets.make_lit_surfaces(10, 8, size=6, random_state=0)
+    one_column = X * np.where(np.arange(36) == 7, 1000, 1)
+    for training, queries in [
+        (X, 255 * X),
+        (X, 255 * X[:1]),
+        (255 * X, X),
+        (X, one_column),
+    ]:
+        with pytest.warns(UserWarning, match="far outside the range"):
+            output(training, y, queries)
+    output(X, y, X + 1e6 * (np.random.default_rng(0).random(X.shape) < 0.05))
+
+
+def test_minus_one_is_a_class_but_draws_a_warning_beside_others(table):
+    X, y = table
+    for fit in (
+        rdml.RDML().fit,
+        rdml.RDMLClassifier().fit,
+        lambda X, y: rdml.datasets.draw_pairs(y, 9),
+    ):
+        with pytest.warns(UserWarning, match="label -1 is taken as a class") as caught:
+            fit(X, y - 1)
+        assert len(caught) == 1
+        fit(X, np.where(y < 5, -1, 1))
+        fit(X, y - 2)

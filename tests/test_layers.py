@@ -1,4 +1,4 @@
-"""Imports point one way: from estimators and tools, down to the mathematics."""
+"""Imports point one way: from estimators and selection, down to the mathematics."""
 
 import ast
 from graphlib import TopologicalSorter
@@ -10,7 +10,17 @@ FILES = {
     for path in (ROOT / "rdml").rglob("*.py")
     if path.stem != "__init__"
 }
-UPPER = ("rdml.estimators", "rdml.datasets", "rdml.plotting", "rdml.evaluation")
+# A file may import from its own layer, and from those after it.
+LAYERS = (
+    ("rdml.datasets", "rdml.plotting", "rdml.evaluation"),
+    ("rdml.estimators",),
+    ("rdml.selection",),
+    ("rdml.",),
+)
+
+
+def layer(name):
+    return next(i for i, starts in enumerate(LAYERS) if name.startswith(starts))
 
 
 def imports(path):
@@ -26,6 +36,4 @@ def test_no_cycles_and_nothing_from_above():
     TopologicalSorter(graph).prepare()
     assert "rdml.scatter" in graph["rdml.spectral"]
     for name, used in graph.items():
-        above = UPPER[1:] if name.startswith(UPPER[0]) else UPPER
-        if not name.startswith(UPPER[1:]):
-            assert not [each for each in used if each.startswith(above)], name
+        assert not [each for each in used if layer(each) < layer(name)], name

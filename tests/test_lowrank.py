@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.integrate import quad
 
-from rdml import lowrank, mixture, proximal
+from rdml import imputation, lowrank, mixture, outliers, proximal
 from rdml.overreach import pattern_share
 
 
@@ -68,3 +68,31 @@ def test_pattern_share_separates_blocks_from_scatter(rng):
     V = rng.normal(size=(10, 300))
     assert pattern_share(blocks, V) > 0.5
     assert pattern_share(rng.permuted(blocks, axis=1), V) < 0.05
+
+
+def test_a_sample_predicts_itself_when_replaced_by_its_leave_one_out_prediction(rng):
+    Z = rng.normal(size=(8, 6))
+    Q, s, V = lowrank.refine_axes(Z, rng.normal(size=(4, 6)))
+    M = lowrank.predict(np.zeros((8, 1)), Q, s, V, 0.5)
+    hat = V.T @ np.diag((1 - 0.5 / s) / s**2) @ V
+    Z[:, 2] = lowrank.leave_one_out(Z, M, s, V, 0.5)[:, 2]
+    np.testing.assert_allclose(Q.T @ Z @ hat[:, 2], Q.T @ Z[:, 2], atol=1e-8)
+
+
+def test_conditional_means_and_residuals_match_the_covariance_form(rng):
+    X = rng.normal(size=(5, 5)) @ rng.normal(size=(5, 40)) + 3
+    hidden = rng.random(X.shape) < 0.3
+    model = imputation.fit_gaussian(X, hidden)
+    C, E = np.linalg.inv(model.P), X - model.mean
+    Z = imputation.condition(model, np.where(hidden, 1e9, X), hidden)[0]
+    for z, e, o in zip((Z - model.mean).T, E.T, ~hidden.T, strict=True):
+        assert z == pytest.approx(C[:, o] @ np.linalg.solve(C[o][:, o], e[o]))
+    others = C[0, 1:] @ np.linalg.solve(C[1:, 1:], E[1:])
+    assert imputation.residuals(model, X)[0] == pytest.approx(E[0] - others)
+
+
+@pytest.mark.parametrize(("rate", "width"), [(0, 9.8), (0.05, 4.0)])
+def test_a_gaussians_fence_closes_in_with_the_rate_of_outliers(rng, rate, width):
+    X = rng.normal(size=(1, 100_000))
+    found = outliers.fences(X, X, np.isnan(X), rate).widths
+    assert found == pytest.approx(width, rel=0.03)

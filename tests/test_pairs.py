@@ -12,8 +12,8 @@ from sklearn.metrics import accuracy_score, fbeta_score, recall_score, roc_auc_s
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 
 from rdml import RDML, RDMLPairs, datasets, scatter
-from rdml.estimators._columns import standardise
-from rdml.estimators._pair_folds import PairFold, make_splits
+from rdml.selection.folds import PairTest
+from rdml.selection.splits import Split, of_pairs
 
 FIXED = {
     "shrinkage": 0.5,
@@ -67,9 +67,9 @@ def test_fold_distances_are_those_of_a_real_fit(distance, k):
     model = RDMLPairs(k, preprocessor=X, **settings).fit(pairs[:50], y[:50])
     held = np.c_[np.arange(59), np.arange(1, 60)]
     X = np.vstack([X, people(30, seed=1)[0]])
-    data = standardise(X, None, False, None)._replace(columns=(X - model.mean_).T)
-    fold = PairFold(data, pairs[:30], 60 + held, held[:, 0] < 9)
-    (found,) = fold.distances(0.5, [0.8], k, distance == "cosine")
+    every, split = np.r_[pairs[:30], 60 + held], Split(np.arange(30), np.arange(30, 89))
+    test = PairTest.of((X - model.mean_).T, 300, every, np.arange(89) < 39, split, k)
+    (found,) = test.distances(0.5, np.array([0.8]), distance == "cosine")
     assert np.allclose(found, model.pair_distance(X[60 + held]))
 
 
@@ -87,7 +87,7 @@ def test_folds_keep_linked_samples_together(seed):
     person = np.arange(200) // 4
     pairs = np.transpose(np.triu_indices(200, 1))
     y = person[pairs[:, 0]] == person[pairs[:, 1]]
-    splits = make_splits(pairs, y > 0, 5, np.random.RandomState(seed))
+    splits = of_pairs(pairs, y > 0, 5, seed)
     assert len(splits) == 5
     for train, held in splits:
         assert not np.intersect1d(person[pairs[train]], person[pairs[held]]).size
@@ -151,7 +151,7 @@ def test_all_distance_methods_agree(distance, d):
     metric, Z = model.get_metric(), model.transform(X[:2])
     for found in (
         *model.pair_distance([[0, 1]]),
-        *model.score_pairs([[u, v]]),
+        *model.pair_distance([[u, v]]),
         *-model.decision_function([[0, 1]]),
         np.linalg.norm(Z[0] - Z[1]),
     ):
@@ -223,12 +223,12 @@ def test_memory_follows_the_samples_and_not_the_pairs_or_the_square():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda p, y: (p, np.ones_like(y)), "both similar and dissimilar"),
+        (lambda p, y: (p, -np.ones_like(y)), "both similar and dissimilar"),
         (lambda p, y: (p, np.arange(len(y)) % 3 - 1), "either -1 or 0"),
         (lambda p, y: (p, y[1:]), "80 pairs, but 79 labels"),
         (lambda p, y: (p + 1, y), "Index 80 is not among the 80 rows"),
         (lambda p, y: (p / 1, y), "must be integers"),
-        (lambda p, y: (p[:, [0, 0]], y), "No pair's two members differ"),
+        (lambda p, y: (p[:, [0, 0]], y), "No dissimilar pair's two members differ"),
         (lambda p, y: (p[:, [0, 1, 1]], y), r"got \(80, 3\)"),
         (lambda p, y: (np.full((80, 2, 3), np.nan), y), "NaN"),
         (lambda p, y: (p, y, {"strategy": "max_tpr"}), "min_rate"),
@@ -259,7 +259,7 @@ def test_one_much_photographed_person_does_not_make_the_folds_leak():
     person = np.r_[np.zeros(60), np.arange(40) // 4 + 1]
     pairs = np.transpose(np.triu_indices(100, 1))
     y = person[pairs[:, 0]] == person[pairs[:, 1]]
-    for train, held in make_splits(pairs, y, "auto", np.random.RandomState(0)):
+    for train, held in of_pairs(pairs, y, "auto", 0):
         assert not np.intersect1d(person[pairs[train]], person[pairs[held]]).size
         assert 0 in person[pairs[train]]
 
@@ -271,3 +271,52 @@ def test_a_data_frames_columns_are_checked(small):
     assert np.allclose(named.transform(frame), model.transform(X))
     with pytest.raises(ValueError, match="same order"):
         named.transform(frame.iloc[:, ::-1])
+
+
+@pytest.mark.parametrize("labels", [None, np.ones(120, bool)])
+def test_similar_pairs_alone_are_enough(labels):
+    (X, pairs, y), (X_new, new, y_new) = people(120, 100), people(300, 100, seed=1)
+    both = accuracy_score(y_new, RDMLPairs().fit(X[pairs], y).predict(X_new[new]))
+    model = RDMLPairs().fit(X[pairs[:120]], labels)
+    assert list(model.classes_) == ([-1, 1] if labels is None else [False, True])
+    assert accuracy_score(y_new > 0, model.predict(X_new[new]) > 0) > both - 0.03
+
+
+def test_triplets_become_pairs(rng):
+    triplets = rng.normal(size=(4, 3, 5))
+    pairs, y = datasets.pairs_from_triplets(triplets)
+    assert np.array_equal(pairs[y > 0], triplets[:, :2])
+    assert np.array_equal(pairs[y < 0], triplets[:, ::2])
+    with pytest.raises(ValueError, match=r"got \(4, 2, 5\)"):
+        datasets.pairs_from_triplets(triplets[:, :2])
+
+
+def test_score_takes_weights_and_there_is_no_fit_transform(small):
+    _, pairs, y, model = small
+    weights = np.arange(80) % 3
+    repeated = model.score(pairs.repeat(weights, axis=0), y.repeat(weights))
+    assert model.score(pairs, y, sample_weight=weights) == pytest.approx(repeated)
+    assert not hasattr(model, "fit_transform")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_cosine_is_not_chosen_in_one_dimension(seed):
+    rng, y = np.random.default_rng(seed), np.repeat([1, -1], 100)
+    pairs = rng.uniform(1, 9, (200, 2, 1)) * np.c_[np.ones(200), y][..., None]
+    pairs *= rng.choice([-1, 1], (200, 1, 1))
+    assert RDMLPairs().fit(pairs, y).distance_ == "euclidean"
+
+
+def test_dissimilar_pairs_must_differ(small):
+    X, pairs, y, _ = small
+    with pytest.raises(ValueError, match="No dissimilar pair's two members differ"):
+        RDMLPairs().fit(X[np.where(y[:, None] > 0, pairs, pairs[:, :1])], y)
+
+
+def test_a_rate_that_the_pairs_cannot_show_is_named(small):
+    _, pairs, y, model = small
+    model = clone(model)
+    with pytest.warns(UserWarning, match="needs 9,999 or more"):
+        model.fit(pairs, y, {"strategy": "max_tpr", "min_rate": 0.9999})
+    with pytest.warns(UserWarning, match="40 similar pairs .* at most 0.9756"):
+        model.calibrate_threshold(pairs, y, "max_tnr", 0.99)

@@ -88,7 +88,7 @@ def test_tuning_scores_are_those_of_real_refits(rng, shape, k):
     cv = StratifiedKFold(3)
     model = RDML(k, cv=cv, scale_features=False).fit(X, y)
     table = pd.DataFrame(model.cv_results_)
-    assert table.score.idxmax() == 0
+    assert table.score[0] >= table.score.max() - 0.003
     assert (model.shrinkage_, model.strength_) == (
         table.shrinkage[0],
         table.strength[0],

@@ -11,7 +11,7 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from rdml import RDSTL, datasets
-from rdml.estimators._decisions import best_thresholds
+from rdml.calibration import best_thresholds
 
 FIXED = {"alpha": 0.15, "background": 1e3, "focus": 3, "centre": True}
 
@@ -128,7 +128,7 @@ def test_best_threshold_matches_brute_force_with_ties(seed):
     rng = np.random.default_rng(seed)
     truth = rng.random(30) < 0.4
     scores = np.round(truth + rng.normal(size=30))
-    threshold, f1 = best_thresholds(scores, truth)
+    threshold, f1 = best_thresholds(scores, truth, np.ones(30))
     assert f1 == pytest.approx(f1_score(truth, scores > threshold))
     assert f1 == pytest.approx(max(f1_score(truth, scores >= t) for t in scores))
 
@@ -211,3 +211,16 @@ def test_copies_share_a_residual():
     X, y = load_wine(return_X_y=True)
     first, second = np.split(RDSTL().fit(np.r_[X, X], np.r_[y, y]).residuals_, 2)
     assert np.array_equal(first, second)
+
+
+def test_minus_one_means_unlabelled_beside_two_classes():
+    X, y = load_digits(return_X_y=True)
+    X, y, known = X[:400], y[:400], np.arange(400) < 50
+    expected = RDSTL().fit(X[known], y[known], X[~known])
+    names = np.where(known, np.array(list("abcdefghij"), object)[y], -1)
+    for marked in (np.where(known, y, -1), names):
+        model = RDSTL().fit(X, marked)
+        assert np.allclose(model.predict_proba(X), expected.predict_proba(X))
+        assert np.array_equal(np.isnan(model.residuals_), ~known)
+    assert list(RDSTL().fit(X, np.where(y < 5, -1, 1)).classes_) == [-1, 1]
+    assert RDSTL().fit(X, y - 2).classes_[1] == -1

@@ -13,6 +13,7 @@ import harness
 import rdml
 import run
 import speed
+import suite
 from baselines.classification import small_set_baselines
 from baselines.steps import with_neighbour
 from baselines.stl import root_lasso
@@ -102,7 +103,7 @@ def test_r_stls_codes_are_those_of_a_generic_solver(rng):
 def test_the_speed_command_sets_a_baseline_beside_every_estimator(
     tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(shapes, "SHAPES", {"small": [(4, 12, 6)] * 3})
+    monkeypatch.setattr(shapes, "SHAPES", {"small": [(4, 12, 8)] * 3})
     monkeypatch.setattr(shapes, "N_QUERIES", 100)
     monkeypatch.setattr(clock, "timed", lambda work, patience=0: (1.0, work()))
     with warnings.catch_warnings(action="ignore"):
@@ -115,6 +116,16 @@ def test_the_speed_command_sets_a_baseline_beside_every_estimator(
     assert (full.groupby("estimator").size() == 2).all()
     score = full.set_index("method").score
     assert score["LowRankDenoiser"] > score["PCA"] + 10
+
+
+def test_the_suite_shows_what_a_rule_is_worth(tmp_path, monkeypatch):
+    monkeypatch.setattr("experiments.wide_suite.set_names", lambda folder: ["digits"])
+    options = ["--estimators=RDMLClassifier", "--conditions", "many wrong labels"]
+    options += ["--trials=2", "--n-jobs=1", "--output", str(tmp_path), "--without"]
+    suite.main([str(tmp_path), *options, "set wrong labels aside", "blurred threshold"])
+    (row,) = json.loads((tmp_path / "rules.json").read_text())["rows"]
+    assert row["rule"] == "set wrong labels aside"
+    assert row["change"] < 0 < row["score"]
 
 
 def test_traced_memory_is_the_peak():

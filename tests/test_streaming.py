@@ -79,3 +79,13 @@ def test_only_a_streamed_model_is_pickled_with_its_sums(rng):
     assert np.allclose(
         pickle.loads(stored).partial_fit(X[15:], y[15:]).mean_, X.mean(0)
     )
+
+
+def test_a_default_model_waits_for_batches_that_it_can_tune_on():
+    X, y = load_digits(return_X_y=True)
+    model = RDML()
+    with pytest.warns(UserWarning, match="only one class"):
+        model.partial_fit(X[y == 0], y[y == 0])
+    model = pickle.loads(pickle.dumps(model)).partial_fit(X[y > 0], y[y > 0])
+    assert np.allclose(model.transform(X), RDML().fit_transform(X, y), atol=1e-6)
+    assert len(pickle.dumps(model)) < X.nbytes / 5  # the rows that waited are gone

@@ -20,6 +20,7 @@ from experiments.classification import (
     paper_table,
     small_set_table,
 )
+from experiments.decisions import probability_table, stranger_table
 from experiments.figures import figure_table
 from experiments.pair_baselines import pair_baseline_table
 from experiments.reidentification import viper_table
@@ -62,6 +63,8 @@ TABLES = {
     "peers": Table(small_set_table, data_of(SMALL_TASKS)),
     "repair": Table(repair_table, data_of(REPAIR_TASKS)),
     "labels": Table(label_table, data_of(LABEL_TASKS)),
+    "probabilities": Table(probability_table, {"tables", "COIL-100", "PIE"}),
+    "strangers": Table(stranger_table, {"COIL-100", "PIE"}),
     "selftaught": Table(self_taught.self_taught_table, data_of(self_taught.TASKS)),
     "bags": Table(bag_table, {"Caltech-101", "MSRC-v2"}),
     "solvers": Table(solver_table, {"PIE"}),

@@ -51,11 +51,9 @@ def accuracy_table(results: pd.DataFrame) -> Markdown:
 
 def method_table(results: pd.DataFrame) -> Markdown:
     """Give each method a row, and say how many trials it ran."""
-    best, tasks, rows = (
-        results.groupby("task").accuracy.max(),
-        results.task.unique(),
-        [],
-    )
+    best = results.groupby("task").accuracy.max()
+    tasks = results.task.unique()
+    rows = []
     for method, group in results.groupby("method", sort=False):
         entries = {row.task: _entry(row, best[row.task]) for _, row in group.iterrows()}
         counts = "–".join(f"{n:.0f}" for n in sorted(set(group.trials.dropna())))

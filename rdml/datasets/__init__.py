@@ -10,7 +10,7 @@ from rdml.datasets._corruptions import (
 )
 from rdml.datasets._images import load_images
 from rdml.datasets._matlab import load_mat
-from rdml.datasets._splits import draw_pairs, split_per_class
+from rdml.datasets._splits import draw_pairs, pairs_from_triplets, split_per_class
 from rdml.datasets._surfaces import make_lit_surfaces
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "load_orl",
     "make_lit_surfaces",
     "occlude",
+    "pairs_from_triplets",
     "salt_and_pepper",
     "split_per_class",
     "uniform_noise",

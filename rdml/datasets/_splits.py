@@ -68,13 +68,44 @@ def draw_pairs(
     check_count("n_pairs", n_pairs)
     codes, rng = encode_labels(column_or_1d(y)), check_random_state(random_state)
     order, n = np.argsort(codes, kind="stable"), len(codes)
-    start, size = (
-        np.searchsorted(codes[order], codes[order]),
-        np.bincount(codes)[codes[order]],
-    )
+    start = np.searchsorted(codes[order], codes[order])
+    size = np.bincount(codes)[codes[order]]
     a, c = rng.choice(np.flatnonzero(size > 1), n_pairs), rng.randint(n, size=n_pairs)
     b = start[a] + (a - start[a] + rng.randint(1, size[a])) % size[a]
     d = (start[c] + rng.randint(size[c], n)) % n
     shuffle = rng.permutation(2 * n_pairs)
     pairs = order[np.r_[np.c_[a, b], np.c_[c, d]]]
     return pairs[shuffle], np.repeat([1, -1], n_pairs)[shuffle]
+
+
+def pairs_from_triplets(triplets: ArrayLike) -> tuple[Array, Array]:
+    """Turn each (anchor, positive, negative) into a similar and a dissimilar pair.
+
+    That asks more than a triplet does, which says only that the positive is the nearer.
+    It suits triplets whose positive is of the anchor's class, and negative is not.
+
+    Parameters
+    ----------
+    triplets : array-like of shape (n, 3, n_features), or (n, 3) indices
+
+    Returns
+    -------
+    pairs : ndarray of shape (2n, 2, n_features), or (2n, 2)
+        Each triplet's two pairs, in turn.
+    labels : ndarray of shape (2n,)
+        1 for a similar pair, and -1 for a dissimilar one.
+
+    Examples
+    --------
+    >>> from rdml.datasets import pairs_from_triplets
+    >>> pairs, labels = pairs_from_triplets([[0, 1, 2]])
+    >>> pairs.tolist(), labels.tolist()
+    ([[0, 1], [0, 2]], [1, -1])
+    """
+    given = np.asanyarray(triplets)
+    if given.ndim not in (2, 3) or given.shape[1] != 3:
+        raise ValueError(
+            f"triplets must have shape (n, 3) or (n, 3, n_features); got {given.shape}."
+        )
+    pairs = given[:, [0, 1, 0, 2]].reshape(2 * len(given), 2, *given.shape[2:])
+    return pairs, np.tile([1, -1], len(given))

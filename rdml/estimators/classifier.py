@@ -1,55 +1,74 @@
 """The RDMLClassifier estimator: repair, metric and neighbours, all self-tuned."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
+from copy import deepcopy
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import (
-    BaseEstimator,
     ClassifierMixin,
     ClassNamePrefixFeaturesOutMixin,
     TransformerMixin,
 )
-from sklearn.model_selection import check_cv
-from sklearn.preprocessing import normalize
-from sklearn.utils import Tags, check_random_state, check_X_y, gen_batches
+from sklearn.neighbors import NearestNeighbors
+from sklearn.pipeline import Pipeline
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
-from tqdm import tqdm
 
-from rdml import _validation, losses
+from rdml import _validation, losses, posterior
 from rdml._typing import Array, Seed
-from rdml._validation import NUMBERS
-from rdml.estimators import _features, _selection, _votes
-from rdml.estimators._columns import standardise
-from rdml.estimators._features import Features
-from rdml.estimators._folds import Folds
-from rdml.estimators._repair import repair_candidates
-from rdml.estimators._sampling import TUNING_ROWS, draw_rows
+from rdml._validation import Labelled
+from rdml.estimators import _strangers, steps
+from rdml.estimators._assembly import Chain, Features, fit_chain, through
+from rdml.estimators._base import Estimator
+from rdml.estimators.denoiser import LowRankDenoiser
 from rdml.estimators.rdml import RDML
+from rdml.selection.classifier import Calibration, ClassifierTuner, explained
+from rdml.selection.samples import TuningSet
+from rdml.selection.search import Settings, columns
 
-BATCH_ENTRIES = 2**21
-SETTINGS = _selection.Settings._fields
+SETTINGS = (
+    "repair",
+    "distance",
+    "n_neighbors",
+    "shrinkage",
+    "strength",
+    "power",
+    "vote",
+    "edges",
+)
+USUAL_NEIGHBOURS = {
+    "calibrated": posterior.N_NEIGHBOURS,
+    "kriging": 15,
+    "plain": "auto",
+}
+METRIC_SETTINGS = ("shrinkage", "strength", "scale_features")
+EDGE_PIXELS = 256
 
 
 class RDMLClassifier(
-    ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, BaseEstimator
+    ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, Estimator
 ):
-    """Repair each sample, map it by RDML, and let its nearest neighbours vote.
+    """Repair each sample, map it by RDML, and name its class from its neighbours.
 
-    Every "auto" setting is chosen on held-out training samples: first the repair,
-    then the distance, the power and edge features, each with its own best metric, and
-    last how the neighbours vote. If many neighbours help, as they do when labels are
-    wrong, more shrinkage is tried too. :meth:`explain` shows what was chosen, and why.
+    This is a tuner, and its result is `pipeline_`. Every "auto" hyperparameter is
+    chosen on held-out training samples: first the repair, then the distance, the power
+    and edge features, each with its own best metric. The same samples then calibrate
+    the probabilities, and show which labels are probably wrong. :meth:`explain` tells
+    what was chosen, and why.
+
+    A fitted model holds a copy of its training samples and labels, for `partial_fit`
+    and `is_known`. So does its pickle.
 
     Parameters
     ----------
     repair : {"auto", "mixture", "cautious", "huber", "l21", None}, default="auto"
         The loss of a :class:`LowRankDenoiser`, or None to leave all samples as they
-        are. "auto" tries None, "mixture" and "huber". Whichever wins, a sample with
-        NaN, or one that looks more damaged than the training samples did, goes to
-        the mixture.
+        are. "auto" is "mixture", unless None is clearly better. Even then a sample with
+        NaN, or one that looks more damaged than the training samples did, goes to the
+        mixture. In a table, a feature whose outliers mark a class is never repaired.
     power : float or "auto", default="auto"
         Repaired values are raised to this power, and keep their signs. "auto" tries 1
         and, unless X has negative values, 0.5, which evens out strong light.
@@ -61,25 +80,30 @@ class RDMLClassifier(
     distance : {"auto", "euclidean", "cosine"}, default="auto"
         The distance in the learned space.
     n_neighbors : int or "auto", default="auto"
-        "auto" tries 1, 3, 5, 9, 15 and 25. A vote weighs 1/(dᵢ + dₖ), where dᵢ is the
-        voter's distance and dₖ the last voter's. The choice goes by overall
-        accuracy, so set a small number if a class of very few samples must be able
-        to win. The repair and the distance are always judged by one neighbour.
-    vote : {"auto", "plain", "kriging"}, default="auto"
-        "kriging" interpolates the neighbours' labels instead, with 15 neighbours by
-        default. It is usually better than one neighbour, but trusts every label.
-        With a given `n_neighbors`, "auto" is "plain".
+        "auto" is 20 for the calibrated vote and 15 for kriging. For the plain vote it
+        is the most accurate of 1, 3, 5, 9, 15 and 25.
+    vote : {"auto", "calibrated", "plain", "kriging"}, default="auto"
+        "calibrated" is the model of :mod:`rdml.posterior`. "plain" weighs each
+        neighbour by 1/(dᵢ + dₖ), where dᵢ is its distance and dₖ the last one's.
+        "kriging" interpolates the neighbours' labels, and trusts every one. "auto" is
+        "calibrated", or "plain" if `n_neighbors` is given.
     shrinkage, strength : float or "auto", default="auto"
     scale_features : bool or "auto", default="auto"
     cv : "auto", int, splitter or iterable of splits, default="auto"
-        These four are as in :class:`RDML`, but "auto" does not scale edge features.
-        For groups of samples, pass ``cv=list(splitter.split(X, y, groups))``.
+        These four are as in :class:`RDML`, but "auto" does not scale edge features, and
+        `cv` cannot be "classes".
+    class_weight : dict or "balanced", optional
+        Multiplies each class's probability. "balanced" treats the classes as equally
+        common, which gives the best mean recall.
     random_state : int, RandomState or None, default=0
     verbose : bool, default=False
         Show progress bars.
 
     Attributes
     ----------
+    pipeline_ : sklearn.pipeline.Pipeline
+        The fitted steps, from :mod:`rdml.estimators.steps`: "repair", "power", "edges",
+        "metric", "length" and "vote", less any that would do nothing.
     repair_ : str or None
     edges_ : float or None
     distance_, vote_ : str
@@ -90,10 +114,17 @@ class RDMLClassifier(
         The denoiser whose loss is ``repair_``.
     metric_ : RDML
         Fitted to the samples after their repair, power and edge features.
+    label_noise_ : float
+        For the calibrated vote, the estimated fraction of labels that are wrong. Where
+        classes overlap, some of that is counted too.
+    suspects_ : ndarray of bool, of shape (n_samples,)
+        The training samples that were set aside, as their labels are probably wrong.
     cv_results_ : dict of ndarrays, or None
         A row for each trial: which setting it was ``"choosing"``, all the settings,
         held-out ``"accuracy"``, the ``"gain"`` in score over the default, the gain
-        ``"needed"``, and whether it was ``"chosen"``. None if all were given.
+        ``"needed"``, and whether it was ``"chosen"``. None if there was no search.
+        Where labels seem wrong, the shrinkage and strength are chosen again later, so
+        ``shrinkage_`` and ``strength_`` may differ from the last chosen row's.
     classes_ : ndarray of shape (n_classes,)
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features,)
@@ -102,12 +133,15 @@ class RDMLClassifier(
     Examples
     --------
     >>> from rdml import RDMLClassifier, datasets
-    >>> X, y = datasets.make_lit_surfaces(random_state=0)
+    >>> X, y = datasets.load_orl(return_X_y=True)
     >>> model = RDMLClassifier().fit(X[::2], y[::2])
     >>> damaged = datasets.salt_and_pepper(X[1::2], 0.2, random_state=0)
-    >>> model.score(damaged, y[1::2]) > 0.95
+    >>> model.score(damaged, y[1::2]) > 0.9
     True
     """
+
+    __metadata_request__fit: ClassVar = {"groups": True}
+    _held_out: Array | None
 
     def __init__(
         self,
@@ -122,6 +156,7 @@ class RDMLClassifier(
         strength: float | str = "auto",
         scale_features: bool | str = "auto",
         cv: Any = "auto",
+        class_weight: dict[Any, float] | str | None = None,
         random_state: Seed = 0,
         verbose: bool = False,
     ) -> None:
@@ -135,10 +170,17 @@ class RDMLClassifier(
         self.strength = strength
         self.scale_features = scale_features
         self.cv = cv
+        self.class_weight = class_weight
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Choose the settings, and then learn from all the samples.
 
         Parameters
@@ -148,51 +190,75 @@ class RDMLClassifier(
             are chosen on a sample, unless `cv` is your own splits.
         y : array-like of shape (n_samples,)
             Labels of at least two classes, one of which has two samples or more.
+        sample_weight, groups : array-like of shape (n_samples,), optional
+            As in :meth:`RDML.fit`.
 
         Returns
         -------
         self
         """
-        _validation.check_flat(X)
-        finite = True if self.repair is None else "allow-nan"
-        rows, labels = check_X_y(
-            X, y, dtype=NUMBERS, ensure_all_finite=finite, estimator=self
-        )
-        codes = _validation.encode_labels(labels)
-        self._check_settings(*rows.shape)
-        seed: Any = self.random_state  # an integer, so that all trials draw alike
-        if not isinstance(seed, Integral):
-            seed = check_random_state(seed).randint(2**31 - 1)
-        candidates = repair_candidates(rows, self.repair, seed, self.verbose)
-        repairs = {name: repair for name, (repair, _) in candidates.items()}
-        features = Features({name: each for name, (_, each) in candidates.items()})
-        best, table = self._choose(rows, codes, features, seed)
-        repair = repairs[best.repair]
-        edge_filter, repaired = features.of(best, slice(None))
-        del candidates, features
-        metric = RDML(
-            shrinkage=best.shrinkage,
-            strength=best.strength,
-            scale_features=_selection.scaling(self.scale_features, best),
-            random_state=seed,
-        ).set_output(transform="default")
-        gallery = _embed(repaired, metric.fit(repaired, codes), best.distance)
-        classes, indices = np.unique(labels, return_inverse=True)
+        data = self._labelled(X, y, sample_weight, groups)
+        _validation.encode_labels(data.labels)  # for its errors
+        self._check_settings(*data.rows.shape)
+        seed = _validation.integer_seed(self.random_state)
+        tuning = TuningSet.of(data, seed)
+        features = Features(tuning, self.repair, seed, self.verbose)  # fits the repair
+        wanted, repairs = self._wanted(data.rows), list(features.repairs)
+        self.cv_results_ = self._learn(data, tuning, wanted, repairs, features, seed)
 
-        # State changes only here, so a fit that fails leaves the last one whole.
-        validate_data(self, X, y, skip_check_array=True)
-        self.repair_, self.distance_, self.n_neighbors_ = best[:3]
-        self.shrinkage_, self.strength_, self.power_, self.vote_ = best[3:7]
-        self.edges_, self._edge_filter = best.edges, edge_filter
-        self.cv_results_, self._gallery = table, gallery
-        self.classes_, self.metric_, self.denoiser_ = classes, metric, repair.denoiser
-        if self.denoiser_ is not None:
-            validate_data(self.denoiser_, X, skip_check_array=True)  # column names
-        self._repair, self._index, self._labels = repair, _votes.index(gallery), indices
+        self._note_input(X, data.rows)
+        for step in self.pipeline_[0], self.denoiser_:
+            if step is not None:
+                validate_data(step, X, skip_check_array=True)  # the columns' names
+        return self
+
+    def partial_fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Add samples, of known classes or new ones, and learn the metric again.
+
+        The first call is `fit`. Later calls keep the steps before the metric as they
+        are, which is most of the work. They tune, fit and calibrate the rest again, on
+        all the samples so far and with ``cv="auto"``. So add samples in batches.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+            One sample is enough for a new class.
+        classes : array-like, optional
+            Not needed, as a class joins `classes_` with its first sample. If given, it
+            must hold every label in `y`.
+        sample_weight : array-like of shape (n_samples,), optional
+
+        Returns
+        -------
+        self
+        """
+        if classes is not None and len(others := np.setdiff1d(y, classes)):
+            raise ValueError(f"y has labels that are not in classes: {others[:5]}.")
+        if not hasattr(self, "pipeline_"):
+            return self.fit(X, y, sample_weight)
+        self._queries(X)
+        data = self._labelled(X, y, sample_weight)
+        _validation.check_labels(data.labels)
+        data, front = self._training_data().plus(data), self._halves()[0]
+        tuning = TuningSet.of(data, self._seed)
+        rows = through(front, tuning.data.rows)
+        wanted = {name: getattr(self, f"{name}_") for name in SETTINGS}
+        wanted |= {name: getattr(self, name) for name in METRIC_SETTINGS}
+        if not self.edges_:  # which are levelled for one distance
+            wanted["distance"] = self.distance
+        repairs = [self.repair_]
+        self._learn(data, tuning, wanted, repairs, lambda _: (front, rows), self._seed)
         return self
 
     def predict(self, X: ArrayLike) -> Array:
-        """Return the class with the most votes.
+        """Return the class with the highest probability.
 
         Parameters
         ----------
@@ -202,13 +268,17 @@ class RDMLClassifier(
         -------
         ndarray of shape (n_samples,)
         """
-        winners = [self._vote(Z).argmax(axis=1) for Z in self._batches(X)]
-        return self.classes_[np.concatenate(winners)]
+        rows, c = self._queries(X), len(self.classes_)
+        best = through(
+            self.pipeline_.steps, rows, self._title, c, lambda p: p.argmax(axis=1)
+        )
+        return self.classes_[best]
 
     def predict_proba(self, X: ArrayLike) -> Array:
-        """Return each class's share of the votes, which is 0 or 1 with one neighbour.
+        """Return the probability of each class, given that it is one of the known ones.
 
-        A negative sum of kriging weights counts as 0.
+        These are calibrated for labels as noisy as the training labels were. With the
+        "plain" or the "kriging" vote, they are only shares of the vote.
 
         Parameters
         ----------
@@ -219,10 +289,54 @@ class RDMLClassifier(
         ndarray of shape (n_samples, n_classes)
             In the order of ``classes_``.
         """
-        return np.vstack([self._vote(Z) for Z in self._batches(X)])
+        rows = self._queries(X)
+        return through(self.pipeline_.steps, rows, self._title)
+
+    def score_samples(self, X: ArrayLike) -> Array:
+        """Score how much each sample resembles some known class.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Low for a stranger; see :func:`rdml.posterior.familiarity`. A sample that is
+            all NaN gets the lowest score.
+        """
+        rows = self._queries(X)
+        return _strangers.scorer(self.pipeline_.steps, self._training_data().rows)(rows)
+
+    def is_known(self, X: ArrayLike, false_reject_rate: float = 0.05) -> Array:
+        """Tell whether each sample is of a known class, rather than a stranger.
+
+        The threshold on `score_samples` is set on held-out training samples. So the
+        first call after a fit is slow: it fits the metric again for each of ten folds.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+        false_reject_rate : float, default=0.05
+            The fraction of samples of known classes that may be taken for strangers, if
+            they are no more damaged than the training samples were.
+
+        Returns
+        -------
+        ndarray of bool, of shape (n_samples,)
+        """
+        _validation.check_number("false_reject_rate", false_reject_rate, 1)
+        scores = self.score_samples(X)
+        if self._held_out is None:
+            data = self._training_data()
+            weights = _trusted(data, self.suspects_[data.given])
+            self._held_out = _strangers.held_out_scores(
+                *self._halves(), data, weights, self._seed
+            )
+        return scores >= _strangers.threshold(self._held_out, false_reject_rate)
 
     def transform(self, X: ArrayLike) -> Array:
-        """Repair samples, and map them to where neighbours are nearest in a line.
+        """Repair samples, and map them to where the learned distance is Euclidean.
 
         Parameters
         ----------
@@ -234,7 +348,8 @@ class RDMLClassifier(
             Rows have length 1 if the distance is the cosine. float32 for float32
             input, and otherwise float64.
         """
-        return np.vstack(list(self._batches(X, keep_type=True)))
+        rows = self._queries(X)
+        return through(self.pipeline_.steps[:-1], rows, self._title)
 
     def kneighbors(
         self, X: ArrayLike, n_neighbors: int | None = None, return_distance: bool = True
@@ -253,13 +368,19 @@ class RDMLClassifier(
         distances : ndarray of shape (n_samples, n_neighbors)
             Euclidean, between outputs of `transform`. Only if `return_distance`.
         indices : ndarray of shape (n_samples, n_neighbors)
-            Row numbers in the training data.
+            Row numbers in the training data, counted on through every `partial_fit`.
         """
-        check_is_fitted(self, "metric_")
-        k = self.n_neighbors_ if n_neighbors is None else n_neighbors
-        found = [self._index.kneighbors(Z, k) for Z in self._batches(X)]
-        distances, indices = map(np.vstack, zip(*found, strict=True))
-        return (distances, indices) if return_distance else indices
+        rows = self._queries(X)
+        Z = through(self.pipeline_.steps[:-1], rows, self._title).astype(float)
+        k = (
+            min(self.n_neighbors_, len(self._mapped))
+            if n_neighbors is None
+            else n_neighbors
+        )
+        index = NearestNeighbors(algorithm="brute").fit(self._mapped)
+        distances, found = index.kneighbors(Z, k)
+        found = np.flatnonzero(self._training.given)[found] if self._training else found
+        return (distances, found) if return_distance else found
 
     def explain(self) -> str:
         """Say what was chosen, and what each alternative scored.
@@ -268,71 +389,133 @@ class RDMLClassifier(
         -------
         str
             Lines to print. A star marks each choice. Gains are in points of smoothed
-            accuracy up to the edges, and then of plain accuracy.
+            1-NN accuracy, or for the number of neighbours, of plain accuracy.
         """
-        check_is_fitted(self, "metric_")
-        used = ", ".join(f"{name}={getattr(self, name + '_')!r}" for name in SETTINGS)
-        if self.cv_results_ is None:
-            return used
-        return f"{used}\n{_selection.describe(self.cv_results_)}"
+        check_is_fitted(self, "pipeline_")
+        lines = [
+            ", ".join(f"{name}={getattr(self, name + '_')!r}" for name in SETTINGS)
+        ]
+        lines += explained(self.cv_results_) if self.cv_results_ else []
+        if self.suspects_.any():
+            lines.append(
+                f"{self.label_noise_:.0%} of the labels seem wrong, and the "
+                f"{self.suspects_.sum()} samples in suspects_ were set aside."
+            )
+        return "\n".join(lines)
 
-    def _vote(self, Z: Array) -> Array:
-        distances, nearest = self._index.kneighbors(Z, self.n_neighbors_)
-        if self.vote_ == "kriging":
-            weights = _votes.kriged(Z, self._gallery, nearest)
-        else:
-            weights = _votes.counted(distances)
-        return _votes.shares(weights, self._labels[nearest], len(self.classes_))
+    @property
+    def metric_(self) -> RDML:
+        """The pipeline's metric."""
+        return self.pipeline_["metric"]
 
-    def _batches(self, X: ArrayLike, keep_type: bool = False) -> Iterator[Array]:
-        """Yield the mapped samples, a bounded number at a time."""
-        check_is_fitted(self, "metric_")
-        rows = _validation.new_rows(self, X, nan=self._repair.fills_nan)
-        width = max(rows.shape[1], len(self.classes_))
-        batches = list(gen_batches(len(rows), max(BATCH_ENTRIES // width, 16)))
-        for batch in tqdm(batches, "queries", unit="batch", disable=not self.verbose):
-            repaired = _features.powered(self._repair.apply(rows[batch]), self.power_)
-            if self._edge_filter is not None:
-                repaired = self._edge_filter(repaired)
-            Z = _embed(repaired, self.metric_, self.distance_)
-            yield Z.astype(_validation.float_type(rows), copy=False) if keep_type else Z
+    @property
+    def denoiser_(self) -> LowRankDenoiser | None:
+        """The pipeline's denoiser, not counting a guard."""
+        step = self.pipeline_.named_steps.get("repair")
+        return step.denoiser_ if isinstance(step, steps.GuardedRepair) else step
 
-    def _choose(
-        self, rows: Array, y: Array, features: Features, seed: int
-    ) -> tuple[_selection.Settings, dict[str, Array] | None]:
-        """Return the settings, and the table that chose them."""
-        wanted, cv, drawn = self._wanted(rows), self.cv, None
-        if isinstance(cv, str | Integral):
-            drawn = draw_rows(y, TUNING_ROWS, np.random.RandomState(seed))
-        some = slice(None) if drawn is None else drawn
-        rows, y = rows[some], y[some]
-        if "auto" in wanted and not isinstance(cv, str):  # all trials share the splits
-            cv = list(check_cv(cv, y, classifier=True).split(rows, y))
+    def _learn(
+        self,
+        data: Labelled,
+        tuning: TuningSet,
+        wanted: Settings,
+        repairs: list[str | None],
+        features: Callable[[Settings], tuple[Chain, Array]],
+        seed: int,
+    ) -> dict[str, Array] | None:
+        """Settle what is `wanted`, and fit the pipeline. Return the table of trials.
 
-        def folds(settings: _selection.Settings) -> Folds:
-            scale = _selection.scaling(self.scale_features, settings)
-            data = standardise(features.of(settings, some)[1], y, scale, seed)
-            return Folds(data, rows, y, cv, np.random.RandomState(seed))
+        `features` gives the steps before the metric, and their output on `tuning`.
+        """
+        chosen, table = wanted, None
+        cv: Any = "auto"
+        calibration = Calibration(None, 0.0, np.zeros(len(tuning.data.rows), bool))
+        if wanted["vote"] == "calibrated" or "auto" in map(wanted.get, SETTINGS):
+            tuner = ClassifierTuner(
+                tuning, wanted, lambda s: features(s)[1], self.verbose
+            )
+            chosen = tuner.choose(repairs)
+            if chosen["vote"] == "calibrated":
+                chosen, calibration = tuner.calibrate(chosen)
+            if not isinstance(data.cv, str | Integral):  # is_known must use them too
+                cv = [tuple(split) for split in tuner.splits]
+            table = columns(tuner.table)
+            del tuner
 
-        return _selection.select(wanted, list(features.repaired), folds, self.verbose)
+        front, rows = features(chosen)
+        if len(rows) < len(data.rows):
+            rows = through(front, data.rows)
+        suspects = np.zeros(len(rows), bool)
+        suspects[tuning.which] = calibration.suspects
+        tail = self._tail(chosen, calibration, seed)
+        tail, mapped = fit_chain(tail, rows, data.labels, _trusted(data, suspects))
 
-    def _wanted(self, rows: Array) -> _selection.Settings:
-        """Return the settings, with "auto" only where there is something to try."""
-        wanted = _selection.Settings(*(getattr(self, name) for name in SETTINGS))
+        for name in SETTINGS:
+            setattr(self, f"{name}_", chosen[name])
+        self.pipeline_, self.classes_ = Pipeline([*front, *tail]), tail[-1][1].classes_
+        # A label that is drawn afresh can be right by chance.
+        self.label_noise_ = calibration.noise * (1 - 1 / len(self.classes_))
+        self.suspects_ = np.zeros(len(data.given), bool)
+        self.suspects_[data.given] = suspects
+        self._training: Labelled | None = deepcopy(data._replace(cv=cv))
+        self._mapped, self._seed = mapped.astype(float, copy=False), seed
+        self._held_out = None
+        return table
+
+    def _labelled(self, X: ArrayLike, y: ArrayLike, *more: Any) -> Labelled:
+        finite = True if self.repair is None else "allow-nan"
+        return _validation.labelled(self, X, y, *more, ensure_all_finite=finite)
+
+    def _queries(self, X: ArrayLike) -> Array:
+        check_is_fitted(self, "pipeline_")
+        return self._new_rows(X, nan=self.pipeline_.steps[0][0] == "repair")
+
+    @property
+    def _title(self) -> str | None:
+        return "queries" if self.verbose else None
+
+    def _tail(self, chosen: Settings, calibration: Calibration, seed: int) -> Chain:
+        """Return the metric and the steps after it, unfitted."""
+        shared = {name: chosen[name] for name in METRIC_SETTINGS}
+        if chosen["edges"] and chosen["scale_features"] == "auto":
+            shared["scale_features"] = False
+        vote = steps.NeighbourVote(
+            chosen["n_neighbors"],
+            chosen["vote"],
+            self.class_weight,
+            calibration.coef,
+            calibration.noise,
+        )
+        length = [("length", steps.UnitLength())] * (chosen["distance"] == "cosine")
+        return [("metric", RDML(**shared, random_state=seed)), *length, ("vote", vote)]
+
+    def _halves(self) -> tuple[Chain, Chain]:
+        """Return the steps before the metric, and the rest."""
+        i = list(self.pipeline_.named_steps).index("metric")
+        return self.pipeline_.steps[:i], self.pipeline_.steps[i:]
+
+    def _training_data(self) -> Labelled:
+        if self._training is None:
+            raise ValueError(
+                "This model was stored without its training samples, which "
+                "partial_fit, score_samples and is_known need. Fit it again."
+            )
+        return self._training
+
+    def _wanted(self, rows: Array) -> Settings:
+        """Return the hyperparameters, with "auto" only where there is a choice."""
+        wanted = {name: getattr(self, name) for name in (*SETTINGS, "scale_features")}
         signed = np.any(rows < 0)
         if self.power == "auto" and signed:
-            wanted = wanted._replace(power=1.0)
-        # These two settings would mean something else for other features.
+            wanted["power"] = 1.0
+        # These two would mean something else for other features.
         settled = self.shrinkage != "auto" or self.scale_features not in ("auto", False)
-        few = rows.shape[1] < _features.EDGE_PIXELS
-        if self.edges == "auto" and (signed or settled or few):
-            wanted = wanted._replace(edges=None)
-        if self.vote == "auto" and self.n_neighbors != "auto":
-            return wanted._replace(vote="plain")
-        if self.vote == "kriging" and self.n_neighbors == "auto":
-            return wanted._replace(
-                n_neighbors=min(_votes.KRIGING_NEIGHBOURS, len(rows))
-            )
+        if self.edges == "auto" and (signed or settled or rows.shape[1] < EDGE_PIXELS):
+            wanted["edges"] = None
+        if self.vote == "auto":
+            wanted["vote"] = "calibrated" if self.n_neighbors == "auto" else "plain"
+        if self.n_neighbors == "auto":
+            wanted["n_neighbors"] = USUAL_NEIGHBOURS[wanted["vote"]]
         return wanted
 
     def _check_settings(self, n_samples: int, n_features: int) -> None:
@@ -348,7 +531,7 @@ class RDMLClassifier(
                     "more. To use none, pass edges=None."
                 )
             _validation.check_number("edges", self.edges, auto=True)
-        _validation.check_choice("vote", self.vote, ("auto", "plain", "kriging"))
+        _validation.check_choice("vote", self.vote, ("auto", *steps.VOTES))
         if self.n_neighbors != "auto":
             _validation.check_count("n_neighbors", self.n_neighbors)
             if int(self.n_neighbors) > n_samples:
@@ -356,25 +539,19 @@ class RDMLClassifier(
                     f"n_neighbors={self.n_neighbors} is above the limit of "
                     f"{n_samples}, the number of training samples."
                 )
-        shared = "shrinkage", "strength", "scale_features", "cv"
-        RDML(**{name: getattr(self, name) for name in shared})._check_settings()
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # A model that was stored before `edges` existed has none.
-        fitted = dict.fromkeys(("edges_", "_edge_filter") if "metric_" in state else ())
-        super().__setstate__({"edges": None, **fitted, **state})
+        _validation.check_metric(self)
+        _validation.check_splits(self.cv)
 
     @property
     def _n_features_out(self) -> int:
-        return len(self.metric_.components_)
+        return self.metric_._n_features_out
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self.repair is not None
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
 
-def _embed(repaired: Array, metric: RDML, distance: str) -> Array:
-    Z = metric.transform(repaired.astype(float, copy=False))
-    return normalize(Z, copy=False) if distance == "cosine" else Z
+def _trusted(data: Labelled, suspects: Array) -> Array:
+    """Return the samples' weights, with 0 where the label is probably wrong."""
+    return ~suspects * (1.0 if data.weights is None else data.weights)

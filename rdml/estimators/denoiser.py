@@ -1,50 +1,60 @@
 """The LowRankDenoiser estimator: repair samples against a robust low-rank fit."""
 
+from copy import copy
 from itertools import islice
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags, check_array, check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
 from tqdm import tqdm
 
-from rdml import _validation, losses, lowrank, mixture
+from rdml import _validation, imputation, losses, lowrank, mixture, outliers, overreach
+from rdml._blocks import by_blocks, in_parallel_blocks
 from rdml._typing import Array, Seed
 from rdml._validation import NUMBERS
-from rdml.estimators import _units
-from rdml.estimators._blocks import for_each_block
-from rdml.estimators._sampling import spread
-from rdml.overreach import overreaches
+from rdml.estimators._base import Estimator
+from rdml.selection.samples import describe
+from rdml.units import Units, robust_units, spans
 
 MAX_FIT_SAMPLES = 4000  # more hardly improve a hundred axes
+LEAST_PIXELS = 64  # fewer features are a table, whatever their units
+MAX_GAUSSIAN_FEATURES = 512  # a full covariance costs the cube of this
 TRUSTED = 0.99  # an entry with this weight is returned exactly as it came
 
 
 class _Fit(NamedTuple):
     loss: str
-    units: _units.Units
+    units: Units
     background: float
+    margin: Array
     samples: losses.Samples
     last: lowrank.Sweep
     history: dict[str, Array]
 
 
-class LowRankDenoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
-    """Repair damaged and missing entries against a robust low-rank model.
+class LowRankDenoiser(OneToOneFeatureMixin, TransformerMixin, Estimator):
+    """Repair damaged and missing entries of images and tables.
 
     Each entry becomes w·x + (1 − w)·m, where m is the model's prediction and w is the
     trust that the loss puts in x. NaN means missing, and gets w = 0. Each sample is
     repaired on its own, whatever else is in its batch.
+
+    Images are predicted by a robust low-rank model. Under the default loss, a *table*
+    is treated otherwise: each entry is predicted from the rest of its row
+    (:mod:`rdml.imputation`), and is kept unless it is an outlier by its own column's
+    standard (:mod:`rdml.outliers`). Rare categories, counts and long tails are kept.
+    Data is a table if it has fewer than 64 features, features of unlike ranges, counts,
+    or no axes above the noise. Beyond 512 features, the low-rank model predicts it.
 
     Parameters
     ----------
     loss : {"mixture", "cautious", "huber", "l21"}, default="mixture"
         "mixture" weighs an entry by the probability that it is sound. It removes
         dead pixels, specks and plain blocks, and leaves the rest alone. "cautious"
-        removes only gross errors; the mixture gives way to it if it finds no axes, or
-        if what it would remove is patterned, like the data. "huber" draws in every
+        removes only gross errors; the mixture gives way to it if what it would
+        remove is patterned, like the data. "huber" draws in every
         large residual, so it alters clean data too. "l21" does the same to whole
         samples, with one weight for each.
     max_rank : int, default=100
@@ -53,6 +63,9 @@ class LowRankDenoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     scale_features : bool or "auto", default="auto"
         Whether each feature is measured in units of its own range. "auto" keeps one
         unit for all if many ranges are near the widest, as those of pixels are.
+    keep : array-like of int, optional
+        Features whose values are never changed, though NaN in them is filled in. They
+        take no part in judging the others.
     tol : float, default=0.04
         Sweeps stop when the predictions move by less than this share of ``scale_``,
         and the mean weight by less than a tenth of it.
@@ -68,7 +81,8 @@ class LowRankDenoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     loss_ : str
         The loss in use: `loss`, or "cautious" if the mixture gave way to it.
     model_ : rdml.lowrank.Model
-        The fit, to ``(X - offset_) / unit_``.
+        The low-rank fit, to ``(X - offset_) / unit_``. It and the attributes below
+        describe a table too, though up to 512 features they do not repair it.
     offset_, unit_ : ndarray of shape (n_features,)
     rank_ : int
     scale_ : float
@@ -98,6 +112,7 @@ class LowRankDenoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         *,
         max_rank: int = 100,
         scale_features: bool | str = "auto",
+        keep: ArrayLike | None = None,
         tol: float = 0.04,
         max_iter: int = 50,
         random_state: Seed = 0,
@@ -106,6 +121,7 @@ class LowRankDenoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.loss = loss
         self.max_rank = max_rank
         self.scale_features = scale_features
+        self.keep = keep
         self.tol = tol
         self.max_iter = max_iter
         self.random_state = random_state
@@ -118,7 +134,8 @@ class LowRankDenoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         ----------
         X : array-like of shape (n_samples, n_features)
             At least two samples, and at least one value of every feature. Of more
-            than 4,000, an even spread of that many is fitted.
+            than 4,000, that many are fitted; of near-copies with 64 or more features,
+            only one.
         y : ignored
 
         Returns
@@ -126,38 +143,35 @@ class LowRankDenoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self
         """
         self._check_settings()
-        _validation.check_flat(X)
         rows = check_array(
-            X,
+            _validation.unmasked(X),
             dtype=NUMBERS,
             ensure_all_finite="allow-nan",
             ensure_min_samples=2,
             estimator=self,
         )
+        if len(keep := np.ravel([] if self.keep is None else self.keep)):
+            _validation.check_indices(keep, rows.shape[1], "features")
         rng = check_random_state(self.random_state)
         rows = _draw_rows(rows)
         rank = min(self.max_rank, max(min(rows.shape) // 2, 1))
         V = rng.standard_normal((rank, len(rows))).astype(np.float32)
 
         fit = self._attempt(rows, self.loss, V)
-        if self.loss == "mixture":
-            patterned = overreaches(fit.samples, fit.last.M, fit.last.W, V[:10])
-            if patterned or not len(fit.last.model.s):
-                # If the rare values are data, the units must make room for them.
-                fit = self._attempt(rows, "cautious", V, fenced=not patterned)
+        M, W = fit.last.M, fit.last.W
+        if self.loss == "mixture" and overreach.overreaches(fit.samples, M, W, V[:10]):
+            # If the rare values are data, the units must make room for them.
+            fit = self._attempt(rows, "cautious", V, fenced=False)
 
-        # State changes only here, so a fit that fails leaves the last one whole.
-        validate_data(self, X, skip_check_array=True)
+        self._note_input(X, rows)
         self.loss_, self.model_, self.history_ = fit.loss, fit.last.model, fit.history
         self.rank_, self.scale_ = len(self.model_.s), self.model_.noise.scale
         self.offset_, self.unit_ = fit.units.offset, fit.units.unit
-        self.scale_features_, self.n_iter_ = (
-            not fit.units.shared,
-            len(fit.history["rank"]),
-        )
-        self._units, self._background = fit.units, fit.background
-        axis = None if fit.units.shared else 0
-        self._limits = np.nanmin(rows, axis), np.nanmax(rows, axis)
+        self.scale_features_ = not fit.units.shared
+        self.n_iter_, self._units = len(fit.history["rank"]), fit.units
+        self._background, self._margin = fit.background, fit.margin
+        self._keep = keep.astype(int)
+        self._fit_fences(rows, fit)
         return self
 
     def transform(self, X: ArrayLike) -> Array:
@@ -171,10 +185,10 @@ class LowRankDenoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         -------
         ndarray of shape (n_samples, n_features)
             float32 for float32 input, and otherwise float64. Predictions are kept
-            within the range of the training data: each feature's own, if it has its
-            own unit.
+            within the range of the training data: each feature's own, in a table or if
+            it has its own unit.
         """
-        return self._repair(self._check_rows(X))[0]
+        return self._apply(self._new_rows(X, nan=True))
 
     def weights(self, X: ArrayLike) -> Array:
         """Return the trust that `transform` puts in each entry.
@@ -188,21 +202,22 @@ class LowRankDenoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         ndarray of shape (n_samples, n_features)
             From 0, for an entry that is replaced, to 1, for one that is kept.
         """
-        rows = self._check_rows(X)
+        rows = self._new_rows(X, nan=True)
         weights: Array = np.empty(rows.shape, _validation.float_type(rows))
 
         def weigh(block: slice) -> None:
             weights[block] = self._repair_block(rows[block])[1]
 
-        for_each_block(weigh, rows.shape, self.verbose)
+        in_parallel_blocks(weigh, rows.shape, self.verbose)
         return weights
 
     def _attempt(self, rows: Array, loss: str, V: Array, fenced: bool = True) -> _Fit:
         """Sweep until the fit settles."""
-        units = _units.robust_units(rows, self.scale_features, fenced)
+        units = robust_units(rows, self.scale_features, fenced)
         X, missing = units.columns(rows)
         background = mixture.background_value(X)
-        samples = losses.examine(X, missing, loss, background)
+        margin = mixture.margin(X, background)
+        samples = losses.examine(X, missing, loss, background, margin)
         sweeps, log = islice(lowrank.sweeps(samples, loss, V), self.max_iter), []
         for sweep in tqdm(
             sweeps, f"{loss} fit", unit="sweep", disable=not self.verbose
@@ -212,11 +227,43 @@ class LowRankDenoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
                 break
         rank, scale, threshold = map(np.array, zip(*log, strict=True))
         history = {"rank": rank, "scale": scale, "threshold": threshold}
-        return _Fit(loss, units, background, samples, sweep, history)
+        return _Fit(loss, units, background, margin, samples, sweep, history)
 
-    def _check_rows(self, X: ArrayLike) -> Array:
-        check_is_fitted(self, "model_")
-        return _validation.new_rows(self, X, nan=True)
+    def _fit_fences(self, rows: Array, fit: _Fit) -> None:
+        """Choose the features to judge as a table's, and fit their fences."""
+        X, missing = fit.samples.X, fit.samples.seen == 0
+        # What kind of data it is does not depend on the units that were asked for.
+        auto = self.scale_features == "auto"
+        units = fit.units if auto else robust_units(rows, "auto", True)
+        table = self.loss == "mixture" and (
+            len(X) < LEAST_PIXELS
+            or not (units.shared and self.rank_)
+            or overreach.is_counts(X[:, :100], fit.background)
+        )
+        self._gaussian, own = None, np.full(len(X), table)
+        if table and len(X) <= MAX_GAUSSIAN_FEATURES:
+            self._gaussian, self._fences, self._known = outliers.fit(X, missing)
+            rows = np.where((self._known == X).T, rows, np.nan)
+        else:
+            if self.loss == "mixture" and np.isnan(fit.background):
+                own |= overreach.foreign_features(fit.samples, fit.last)
+            # The fit has seen its residuals, so the spread of values is a safer scale.
+            R = X[own] - np.median(X[own], axis=1, keepdims=True)
+            rate = np.sum(np.abs(R) > 1) / max(R.size, 1)
+            self._fences = outliers.fences(X[own], R, missing[own], rate)
+        axis = None if fit.units.shared and not table else 0
+        self._own, self._limits = own, (np.nanmin(rows, axis), np.nanmax(rows, axis))
+
+    def _unusual(self, rows: Array) -> Array:
+        """Tell which entries of a table's features are even halfway to their fences."""
+        strict = copy(self)
+        strict._fences = self._fences._replace(widths=self._fences.widths / 2)
+        distrusted = by_blocks(lambda block: strict._repair_block(block)[1] < 1, rows)
+        return distrusted & self._own & ~np.isnan(rows)
+
+    def _apply(self, rows: Array) -> Array:
+        """Transform rows that are already checked."""
+        return self._repair(rows)[0]
 
     def _repair(self, rows: Array) -> tuple[Array, Array]:
         """Return the repair of validated rows, and each one's mean distrust."""
@@ -228,13 +275,26 @@ class LowRankDenoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             seen = np.sum(~np.isnan(rows[block]), axis=1)
             distrust[block] = (seen - weights.sum(axis=1)) / np.maximum(seen, 1)
 
-        for_each_block(repair, rows.shape, self.verbose)
+        in_parallel_blocks(repair, rows.shape, self.verbose)
         return repaired, distrust
 
     def _repair_block(self, rows: Array) -> tuple[Array, Array]:
         X, missing = self._units.columns(rows)
-        samples = losses.examine(X, missing, self.loss_, self._background)
-        M, W = lowrank.repair(samples, self.loss_, self.model_, self.tol, self.max_iter)
+        kept, missing[self._keep] = ~missing[self._keep], True
+        if model := self._gaussian:
+            W = outliers.weights(outliers.excess(model, self._fences, X, missing))
+            M = imputation.impute(model, self._known, X, missing | (W < TRUSTED))
+        else:
+            samples = losses.examine(
+                X, missing, self.loss_, self._background, self._margin
+            )
+            M, W = lowrank.repair(
+                samples, self.loss_, self.model_, self.tol, self.max_iter
+            )
+            own = self._own
+            W[own] = outliers.weights(self._fences.excess(X[own], X[own] - M[own]))
+        W[missing] = 0
+        W[self._keep] = kept
         W[W >= TRUSTED] = 1
         given, predicted = self._units.rows(X), self._units.rows(M)
         repaired = lowrank.blend(given, predicted.clip(*self._limits), W.T)
@@ -252,18 +312,22 @@ class LowRankDenoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
 
 def _draw_rows(rows: Array) -> Array:
     """Return the rows to fit, among which every column has a value."""
-    drawn = spread(rows, MAX_FIT_SAMPLES)
+    if rows.shape[1] < LEAST_PIXELS:  # in a table, how often a row occurs is evidence
+        samples = describe(rows / np.where(ranges := spans(rows), ranges, 1), 0)
+        drawn = samples.order[:MAX_FIT_SAMPLES]
+    else:
+        samples = describe(rows, 0)
+        drawn = samples.originals[:MAX_FIT_SAMPLES]
     for j in np.flatnonzero(np.isnan(rows[drawn]).all(axis=0)):
         if not np.isnan(rows[drawn, j]).all():
             continue  # a row added for an earlier column has it
-        seen = np.flatnonzero(~np.isnan(rows[:, j]))
+        seen = samples.order[~np.isnan(rows[samples.order, j])]
         if not len(seen):
             raise ValueError(f"Column {j} of X is all NaN, so nothing can fill it in.")
-        drawn = np.r_[drawn, seen[spread(rows[seen], 1)]]
+        drawn = np.r_[drawn, seen[0]]
     return rows[drawn]

@@ -7,7 +7,6 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import (
-    BaseEstimator,
     ClassNamePrefixFeaturesOutMixin,
     TransformerMixin,
 )
@@ -18,21 +17,22 @@ from sklearn.utils import (
     check_consistent_length,
     check_random_state,
     column_or_1d,
-    gen_batches,
 )
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
 from rdml import _validation, irls, pursuit
+from rdml._blocks import by_blocks
 from rdml._typing import Array, Seed
-from rdml.estimators._sampling import spread
+from rdml.estimators._base import Estimator
+from rdml.selection.samples import fingerprint
 
-ZETA = 1e-10  # for samples whose median length is 1
-SUPPORT = 1e-3  # smoothed rows never reach 0; this share of the longest counts as 0
+ZETA = 1e-10  # for samples whose median distance from their middle is 1
+SUPPORT = 1e-3  # smoothed rows never reach 0; this fraction of a long one counts as 0
 
 
 class RobustDictionaryLearning(
-    ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
 ):
     """Learn atoms under an ℓ2,1 loss, with an ℓ2,1 penalty that switches atoms off.
 
@@ -49,12 +49,13 @@ class RobustDictionaryLearning(
         A block of n samples has the penalty λ = alpha·√n, so alpha is from 0 to 1 for
         data of any scale. An atom needs more than λ² samples to pay for it. "auto"
         takes λ just above what noise could pay, 1.2(1 + √(n/n_features)), but at most
-        0.7 of the λ that zeroes the block.
+        0.7 of the λ that zeroes the block, and a little less if its samples all lie
+        near one direction.
     class_blocks : bool, default=False
         Whether each class of `y` is a block, with atoms of its own choosing.
     tol : float, default=1e-4
         Stop when an iteration lowers the objective by less than this share of
-        itself, or of n_samples times the median sample's length if that is smaller.
+        itself, or of n_samples times the samples' typical spread if that is smaller.
     max_iter : int, default=1000
     random_state : int, RandomState or None, default=0
         Draws the starting atoms, which are random blends of a block's samples.
@@ -124,15 +125,15 @@ class RobustDictionaryLearning(
         -------
         self
         """
-        _validation.check_flat(X)
-        rows = check_array(X, dtype=float, estimator=self)
+        rows = check_array(_validation.unmasked(X), dtype=float, estimator=self)
         n_atoms = self._check_settings(*rows.shape)
-        members = [block[spread(rows[block])] for block in self._members(rows, y)]
-        unit = _typical_length(rows)
+        ranks = fingerprint(rows)[0]  # so that the order of the rows does not matter
+        members = [block[ranks[block].argsort()] for block in self._members(rows, y)]
+        unit = _typical_spread(rows)
         blocks = [rows[block].T / unit for block in members]
         lams = self._penalties(blocks)
 
-        start = _start(blocks, n_atoms, check_random_state(self.random_state))
+        start = _start(blocks, lams, n_atoms, check_random_state(self.random_state))
         D, codes, objective = self._solve(blocks, lams, *start)
         D, codes = _fewest_atoms(D, codes)
         usage = np.array([irls.smooth_lengths(A.T) for A in codes])
@@ -144,8 +145,7 @@ class RobustDictionaryLearning(
         usage, support = usage[:, order], support[:, order]
         D = D[:, order] * support.any(axis=0)
 
-        # State changes only here, so a fit that fails leaves the last one whole.
-        validate_data(self, X, skip_check_array=True)
+        self._note_input(X, rows)
         self.components_, self.support_, self.penalties_ = D.T, support, np.array(lams)
         self.residuals_, self.n_iter_ = residuals, len(objective)
         self.history_ = {"objective": unit * np.array(objective)}
@@ -169,16 +169,15 @@ class RobustDictionaryLearning(
         ndarray of shape (n_samples, n_atoms)
             float32 for float32 input, and otherwise float64.
         """
-        check_is_fitted(self, "components_")
-        rows = _validation.new_rows(self, X, _validation.FLOATS)
-        codes = np.empty((len(rows), len(self.components_)), rows.dtype)
-        for batch in gen_batches(len(rows), 1024):
-            columns = rows[batch].T.astype(float) / self._unit
+
+        def code(block: Array) -> Array:
+            columns = block.T.astype(float) / self._unit
             A = irls.code_alone(
                 columns, self.components_.T, self._v, 1, self._basis, ZETA
             )
-            codes[batch] = self._unit * A.T
-        return codes
+            return (self._unit * A.T).astype(_validation.float_type(block))
+
+        return by_blocks(code, self._new_rows(X), width=1024)
 
     def inverse_transform(self, X: ArrayLike) -> Array:
         """Rebuild samples from their codes.
@@ -204,7 +203,10 @@ class RobustDictionaryLearning(
         self, blocks: list[Array], lams: list[float], start: Array, vs: list[Array]
     ) -> tuple[Array, list[Array], list[float]]:
         """Return the last atoms and codes, and every objective."""
-        steps = islice(irls.iterate(blocks, lams, start, vs, ZETA), self.max_iter)
+        # Samples start with the weights of their distances from their block's middle.
+        spreads = np.hstack([X - np.median(X, axis=1, keepdims=True) for X in blocks])
+        u = irls.l21_weights(spreads, 1)
+        steps = islice(irls.iterate(blocks, lams, start, vs, ZETA, u), self.max_iter)
         # Huge outliers must not make every change look small.
         objective, ceiling = [np.inf], sum(X.shape[1] for X in blocks)
         for D, codes, value in tqdm(steps, "IRLS", disable=not self.verbose):  # noqa: B007
@@ -232,9 +234,9 @@ class RobustDictionaryLearning(
         d, sizes = len(blocks[0]), np.array([block.shape[1] for block in blocks])
         zeroing = np.array([pursuit.zeroing_penalty(block) for block in blocks])
         if self.alpha == "auto":
-            return list(
-                np.minimum(1.2 * (1 + np.sqrt(sizes / d)), 0.7 * zeroing.clip(1))
-            )
+            lams = np.minimum(1.2 * (1 + np.sqrt(sizes / d)), 0.7 * zeroing.clip(1))
+            # An atom that all samples share, as an offset, takes λ²/n of their pull.
+            return list(lams / np.hypot(1, lams * zeroing / sizes))
         _validation.check_some_code_survives(
             float(self.alpha), zeroing / np.sqrt(sizes)
         )
@@ -263,12 +265,13 @@ class RobustDictionaryLearning(
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = bool(self.class_blocks)
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
 
 def _cutoff(A: Array) -> float:
-    return max(SUPPORT * irls.smooth_lengths(A.T).max(), 10 * ZETA**0.5)
+    # An offset in the data makes one row far longer than the data's spread, √n.
+    longest = min(irls.smooth_lengths(A.T).max(), A.shape[1] ** 0.5)
+    return max(SUPPORT * longest, 10 * ZETA**0.5)
 
 
 def _fewest_atoms(D: Array, codes: list[Array]) -> tuple[Array, list[Array]]:
@@ -286,21 +289,24 @@ def _fewest_atoms(D: Array, codes: list[Array]) -> tuple[Array, list[Array]]:
     ]
 
 
-def _typical_length(rows: Array) -> float:
-    top = np.abs(rows).max()
-    if top == 0:
+def _typical_spread(rows: Array) -> float:
+    """Return the median distance from the median sample, which no offset inflates."""
+    if (top := np.abs(rows).max()) == 0:
         raise ValueError("X is all zeros, so there is nothing to learn.")
-    lengths = np.linalg.norm(rows / top, axis=1)
-    return float(top * np.median(lengths[lengths > 0]))
+    lengths = np.linalg.norm((rows - np.median(rows, axis=0)) / top, axis=1)
+    return float(
+        top * np.median(lengths[lengths > 1e-12] if lengths.max() > 1e-12 else 1)
+    )
 
 
 def _start(
-    blocks: list[Array], n_atoms: int, rng: np.random.RandomState
+    blocks: list[Array], lams: list[float], n_atoms: int, rng: np.random.RandomState
 ) -> tuple[Array, list[Array]]:
     """Deal out atoms, each a blend of one block in which no outlier stands out.
 
-    A block's own atoms start cheap. If all cost the same, every block takes a little
-    of each, and reweighting is very slow to undo that.
+    Returns the atoms and each block's row weights. A block's own atoms start with the
+    weights of its soft-thresholded projections on them, and the others with far higher
+    ones. Otherwise every block takes a little of each, which is very slow to undo.
     """
     room = np.array([min(block.shape) for block in blocks])
     owners = np.repeat(np.arange(len(blocks)), room)
@@ -311,8 +317,11 @@ def _start(
         blocks, np.bincount(owners, minlength=len(blocks)), strict=True
     ):
         directions = X / irls.smooth_lengths(X, ZETA)
-        atoms.append(directions @ rng.standard_normal((X.shape[1], count)))
-    D = np.hstack(atoms)
-    owners = np.sort(owners)
-    vs = [np.where(owners == k, 0.5, 5000) for k in range(len(blocks))]
-    return D / irls.smooth_lengths(D, ZETA), vs
+        blends = directions @ rng.standard_normal((X.shape[1], count))
+        # Samples that share an offset would otherwise give atoms that are all alike.
+        atoms.append(np.c_[np.linalg.qr(blends).Q, blends[:, len(X) :]])
+    D, owners = np.hstack(atoms), np.sort(owners)
+    D /= irls.smooth_lengths(D, ZETA)
+    rows = (irls.smooth_lengths(X.T @ D, ZETA) for X in blocks)
+    kept = (np.maximum(s - lam, s / 100) for s, lam in zip(rows, lams, strict=True))
+    return D, [np.where(owners == k, 0.5 / s, 5000) for k, s in enumerate(kept)]

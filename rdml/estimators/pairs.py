@@ -1,8 +1,7 @@
 """The RDMLPairs estimator: a metric and a threshold learned from labelled pairs."""
 
 from collections.abc import Mapping
-from itertools import pairwise
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -10,37 +9,35 @@ from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import roc_auc_score
-from sklearn.utils import (
-    Tags,
-    check_array,
-    check_random_state,
-    column_or_1d,
-    gen_batches,
-)
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import Tags, check_array, column_or_1d
+from sklearn.utils.validation import check_is_fitted
 
-from rdml import _validation, scatter
+from rdml import _validation, linear, scatter
+from rdml._blocks import by_blocks
 from rdml._typing import Array, Seed
-from rdml._validation import FLOATS
-from rdml.estimators import _columns, _pair_folds, _solving, _thresholds, _tuning
-from rdml.estimators._mahalanobis import MahalanobisTransformer
-from rdml.estimators._pair_search import Trials
-from rdml.estimators._sampling import spread
+from rdml._validation import FLOATS, unmasked
+from rdml.estimators._metric import LearnedDistance, MetricLearner
+from rdml.selection import splits, thresholds
+from rdml.selection.pairs import DISTANCES, PairTuner, random_dissimilar
+from rdml.selection.samples import fingerprint
 
-DISTANCES = ("euclidean", "cosine")
-UNTUNED = {
-    "shrinkage": 1.0,
-    "strength": 0.5,
-    "distance": "euclidean",
-    "scale_features": True,
-}
+HYPERPARAMETERS = ("shrinkage", "strength", "distance", "scale_features")
 
 
-class RDMLPairs(ClassifierMixin, MahalanobisTransformer):
+class _NoFitTransform:
+    """Hides the inherited method: `fit` takes pairs, but `transform` single samples."""
+
+    @property
+    def fit_transform(self) -> Any:
+        raise AttributeError("fit_transform")
+
+
+class RDMLPairs(_NoFitTransform, ClassifierMixin, MetricLearner):
     """Robust discriminative metric learning from similar and dissimilar pairs.
 
     The metric is that of :class:`RDML` with each similar pair as a class of two.
-    The dissimilar pairs help to choose the settings and the threshold. The methods
+    The dissimilar pairs help to choose the hyperparameters and the threshold. If there
+    are none, random pairs of unlinked samples stand in for them. The methods
     are those of metric-learn's pair learners.
 
     Parameters
@@ -82,9 +79,9 @@ class RDMLPairs(ClassifierMixin, MahalanobisTransformer):
     scale_features_ : bool
         The settings used, whether given or chosen.
     cv_results_ : dict of ndarrays, or None
-        The four settings of each trial, best first, with its held-out ``"roc_auc"``
-        and the smoothed one, ``"score"``, that ranks them. On more than 1,500
-        features a trial trains on at most 1,500 similar pairs.
+        The four hyperparameters of each trial, the chosen one first, with its held-out
+        ``"roc_auc"`` and the smoothed one, ``"score"``. On more than 1,500 features a
+        trial trains on at most 1,500 similar pairs.
     classes_ : ndarray of shape (2,)
         The labels of dissimilar and similar pairs, as they were in `y`.
     n_features_in_ : int
@@ -125,7 +122,7 @@ class RDMLPairs(ClassifierMixin, MahalanobisTransformer):
     def fit(
         self,
         pairs: ArrayLike,
-        y: ArrayLike,
+        y: ArrayLike | None = None,
         calibration_params: Mapping[str, Any] | None = None,
     ) -> Self:
         """Choose the settings, learn the metric, and set the threshold.
@@ -133,8 +130,10 @@ class RDMLPairs(ClassifierMixin, MahalanobisTransformer):
         Parameters
         ----------
         pairs : array-like of shape (n_pairs, 2, n_features), or (n_pairs, 2) indices
-        y : array-like of shape (n_pairs,)
-            1 or True for a similar pair; -1, 0 or False for a dissimilar one.
+        y : array-like of shape (n_pairs,), optional
+            1 or True for a similar pair; -1, 0 or False for a dissimilar one. By
+            default all are similar. Without dissimilar pairs, the threshold is set as
+            if there were as many of those, drawn at random.
         calibration_params : dict, optional
             The `strategy`, `min_rate` and `beta` of :meth:`calibrate_threshold`.
 
@@ -144,40 +143,56 @@ class RDMLPairs(ClassifierMixin, MahalanobisTransformer):
         """
         calibration = dict(calibration_params or {})
         self._check_settings()
-        _thresholds.check_strategy(**calibration)
-        rows, ends = _distinct(*self._points(pairs))
-        similar = _validation.similar_pairs(y, len(ends))
-        if np.all(ends[:, 0] == ends[:, 1]):
+        thresholds.check_strategy(**calibration)
+        seed = _validation.integer_seed(self.random_state)
+        rows, ends = self._points(pairs)
+        labels = np.ones(len(ends), int) if y is None else column_or_1d(y)
+        similar = _validation.similar_pairs(labels, len(ends), alone=True)
+        # Equal rows become one, which links the pairs that share them.
+        _, first, numbers = np.unique(
+            fingerprint(rows)[0], return_index=True, return_inverse=True
+        )
+        rows, ends = rows[first], numbers[ends]
+        share = 0.5 if similar.all() else similar.mean()
+        if similar.all():
+            ends, similar = random_dissimilar(ends, self.cv, seed)
+            labels = np.array([0 if labels.dtype.kind in "bu" else -1, 1], labels.dtype)
+        if np.all(ends[~similar, 0] == ends[~similar, 1]):
             raise ValueError(
-                "No pair's two members differ, so there is nothing to learn."
+                "No dissimilar pair's two members differ, so nothing shows what keeps "
+                "samples apart."
             )
-        trials = self._trials(ends, similar, "max" in calibration.get("strategy", ""))
-        scalings = _columns.scalings(rows, self.scale_features)
-        best, table = self._choose(trials, scalings)
-        data, numbers = (
-            scalings[best["scale_features"]],
-            (best["shrinkage"], best["strength"]),
-        )
-        del scalings
 
-        R, H = scatter.pair_factors(data.columns, trials.pairs[trials.similar])
-        _tuning.usable_strengths(best["strength"], self.n_components, H.shape[1])
-        L, _, _ = _solving.solve(R, H, data, *numbers, self.n_components, whole=True)
-        held = trials.splits and trials.held_out(
-            data, *numbers, best["distance"] == "cosine"
+        folds = splits.of_pairs(ends, similar, self.cv, seed)
+        tuner = PairTuner(rows, ends, similar, folds, self.cv, self.n_components)
+        wanted = {name: getattr(self, name) for name in HYPERPARAMETERS}
+        best, table = tuner.choose(
+            wanted, all_folds="max" in calibration.get("strategy", "")
         )
+        X, coordinates = tuner.standardised(bool(best["scale_features"]))
+        solution = linear.solve(
+            scatter.pair_factors(X, ends[similar]),
+            coordinates,
+            best["shrinkage"],
+            best["strength"],
+            self.n_components,
+            whole=True,
+        )
+        cosine = best["distance"] == "cosine"
+        if folds:
+            distances, truth = tuner.held_out(best)
+        else:  # too few pairs to split
+            Z = LearnedDistance(solution.map, cosine).embed(rows)
+            distances, truth = _gaps(Z, ends), similar
+        threshold = thresholds.steady_threshold(distances, truth, share, **calibration)
 
-        # State changes only here, so a fit that fails leaves the last one whole.
         named = np.ndim(pairs) == 2 and hasattr(self.preprocessor, "columns")
-        validate_data(self, self.preprocessor if named else rows, skip_check_array=True)
-        self._keep(data.mean, L)
-        self.shrinkage_, self.strength_ = numbers
-        self.distance_, self.scale_features_ = best["distance"], data.scaled
-        self.classes_, self.cv_results_ = np.unique(column_or_1d(y)), table
-        distances, truth = held or (self.pair_distance(pairs), similar)
-        self.threshold_ = _thresholds.steady_threshold(
-            distances, truth, similar.mean(), **calibration
-        )
+        self._note_input(self.preprocessor if named else rows, rows)
+        self._keep(solution.map, cosine)
+        self.shrinkage_, self.strength_ = best["shrinkage"], best["strength"]
+        self.distance_, self.threshold_ = best["distance"], threshold
+        self.scale_features_ = bool(best["scale_features"])
+        self.classes_, self.cv_results_ = np.unique(labels), table
         return self
 
     def transform(self, X: ArrayLike) -> Array:
@@ -214,14 +229,12 @@ class RDMLPairs(ClassifierMixin, MahalanobisTransformer):
         if np.ndim(pairs) != 2:
             return super().pair_distance(pairs)
         rows, ends = self._points(pairs)
-        Z = self._embed_found(rows.astype(float, copy=False))
-        batches = gen_batches(len(ends), 1 + 100_000 // Z.shape[1])
-        return np.concatenate(
-            [np.linalg.norm(Z[ends[i, 0]] - Z[ends[i, 1]], axis=1) for i in batches]
-        )
+        return _gaps(self._embed_found(rows.astype(float, copy=False)), ends)
 
     def decision_function(self, pairs: ArrayLike) -> Array:
-        """Return minus each pair's distance, to be compared with ``-threshold_``.
+        """Return minus each pair's distance, which is never positive.
+
+        Unlike scikit-learn's classifiers, compare it with ``-threshold_``, and not 0.
 
         Parameters
         ----------
@@ -248,20 +261,24 @@ class RDMLPairs(ClassifierMixin, MahalanobisTransformer):
         near = self.pair_distance(pairs) <= self.threshold_
         return self.classes_[near.astype(int)]
 
-    def score(self, pairs: ArrayLike, y: ArrayLike) -> float:
+    def score(
+        self, pairs: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float:
         """Return the area under the ROC curve, which no threshold affects.
 
         Parameters
         ----------
         pairs : array-like of shape (n_pairs, 2, n_features), or (n_pairs, 2) indices
         y : array-like of shape (n_pairs,)
+        sample_weight : array-like of shape (n_pairs,), optional
 
         Returns
         -------
         float
         """
         scores = self.pair_score(pairs)
-        return float(roc_auc_score(_validation.similar_pairs(y, len(scores)), scores))
+        similar = _validation.similar_pairs(y, len(scores))
+        return float(roc_auc_score(similar, scores, sample_weight=sample_weight))
 
     def set_threshold(self, threshold: float) -> Self:
         """Predict as similar the pairs at this distance or less.
@@ -306,16 +323,13 @@ class RDMLPairs(ClassifierMixin, MahalanobisTransformer):
         -------
         self
         """
-        _thresholds.check_strategy(strategy, min_rate, beta)
+        thresholds.check_strategy(strategy, min_rate, beta)
         distances = self.pair_distance(pairs_valid)
         similar = _validation.similar_pairs(y_valid, len(distances))
-        self.threshold_ = _thresholds.best_threshold(
+        self.threshold_ = thresholds.best_threshold(
             distances, similar, similar.mean(), strategy, min_rate, beta
         )
         return self
-
-    def _centre(self) -> Array | None:
-        return self.mean_ if self.distance_ == "cosine" else None
 
     def _embed_found(self, rows: Array) -> Array:
         """Map rows that the preprocessor gave."""
@@ -325,11 +339,12 @@ class RDMLPairs(ClassifierMixin, MahalanobisTransformer):
                 f"preprocessor gives {rows.shape[1]} features, but fit was given "
                 f"{self.n_features_in_}."
             )
-        return self._embed(rows)
+        self._check_extent(rows)
+        return self._apply(rows)
 
     def _points(self, pairs: ArrayLike) -> tuple[Array, Array]:
         """Return (n, d) samples, and each pair as two of their row numbers."""
-        given = np.asarray(pairs)
+        given = np.asarray(unmasked(pairs, ndim=3))
         if given.ndim == 3 and given.shape[1] == 2:
             rows = given.reshape(2 * len(given), given.shape[2])
             ends = np.arange(len(rows))
@@ -352,45 +367,14 @@ class RDMLPairs(ClassifierMixin, MahalanobisTransformer):
             rows = np.atleast_1d(self.preprocessor)
             _validation.check_indices(indices, len(rows))
             rows = rows[indices]
-        _validation.check_flat(rows, "preprocessor")
-        rows = check_array(rows, dtype=FLOATS, input_name="preprocessor")
+        rows = check_array(
+            unmasked(rows, "preprocessor"), dtype=FLOATS, input_name="preprocessor"
+        )
         if len(rows) != len(indices):
             raise ValueError(
                 f"preprocessor gave {len(rows)} rows for {len(indices)} indices."
             )
         return rows
-
-    def _trials(self, ends: Array, similar: Array, all_folds: bool) -> Trials:
-        if isinstance(self.cv, str | Integral):  # so that the pairs' order is nothing
-            ends = np.sort(ends, axis=1)
-            order = np.lexsort((similar, *ends.T))
-            ends, similar = ends[order], similar[order]
-        rng = check_random_state(self.random_state)
-        splits = _pair_folds.make_splits(ends, similar, self.cv, rng)
-        if isinstance(self.cv, str) and not all_folds:
-            splits = _pair_folds.enough(splits, similar)
-        if not splits and not isinstance(self.cv, str):
-            raise ValueError(
-                "No split of cv trains on a similar pair and holds out both kinds."
-            )
-        return Trials(ends, similar, splits, self.n_components)
-
-    def _choose(
-        self, trials: Trials, scalings: dict[bool, _columns.Standardised]
-    ) -> tuple[dict[str, Any], dict[str, Array] | None]:
-        """Return the settings, and the table that chose them."""
-        given = {name: getattr(self, name) for name in UNTUNED}
-        if "auto" not in given.values() or not trials.splits:
-            return {k: UNTUNED[k] if v == "auto" else v for k, v in given.items()}, None
-        d = min(len(data.columns) for data in scalings.values())
-        n_midpoints = len(np.unique(trials.pairs[trials.similar], axis=0))
-        table = trials.search(
-            scalings,
-            _tuning.candidates(self.shrinkage, _tuning.UNSEEN_SHRINKAGES),
-            _tuning.usable_strengths(self.strength, trials.k, min(d, n_midpoints - 1)),
-            list(DISTANCES) if self.distance == "auto" else [self.distance],
-        )
-        return {name: table[name][0].item() for name in given}, table
 
     def _check_settings(self) -> None:
         _validation.check_metric(self)
@@ -404,17 +388,10 @@ class RDMLPairs(ClassifierMixin, MahalanobisTransformer):
         return tags
 
 
-def _distinct(rows: Array, ends: Array) -> tuple[Array, Array]:
-    """Merge equal rows, which links the pairs that share them, and sort them."""
-    rows = np.ascontiguousarray(rows)
-    as_bytes = rows.view(f"V{rows.shape[1] * rows.itemsize}")[:, 0]
-    order = as_bytes.argsort()
-    # np.unique would hold three copies of the rows at once.
-    new = np.array([True] + [as_bytes[a] != as_bytes[b] for a, b in pairwise(order)])
-    distinct, numbers = order[new], (new.cumsum() - 1)[order.argsort()]
-    # The order of bytes would let the last bit of a feature decide the folds.
-    ranked = spread(rows)
-    ranked = ranked[np.isin(ranked, distinct)]
-    places = np.empty(len(rows), int)
-    places[ranked] = np.arange(len(ranked))
-    return rows[ranked], places[distinct][numbers][ends]
+def _gaps(Z: Array, pairs: Array) -> Array:
+    """Return the Euclidean distance within each index pair of rows."""
+
+    def lengths(ends: Array) -> Array:
+        return np.linalg.norm(Z[ends[:, 0]] - Z[ends[:, 1]], axis=1)
+
+    return by_blocks(lengths, pairs, width=8 * Z.shape[1])

@@ -1,38 +1,35 @@
 """The RDML estimator: a linear metric learned from class labels."""
 
 import warnings
-from numbers import Integral
-from typing import Any, NamedTuple, Self
+from functools import partial
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import check_random_state, check_X_y
-from sklearn.utils.validation import validate_data
 
-from rdml import _validation, scatter
-from rdml._typing import Array, Seed
-from rdml.estimators import _columns, _folds, _moments, _solving, _tuning, _unseen
-from rdml.estimators._mahalanobis import MahalanobisTransformer
-from rdml.estimators._sampling import TUNING_ROWS, draw_rows
+from rdml import _validation, alm, linear, scatter
+from rdml._typing import Seed
+from rdml._validation import Labelled
+from rdml.coordinates import Coordinates, standardise
+from rdml.estimators._metric import MetricLearner
+from rdml.moments import Moments, add_rows
+from rdml.selection import metric
+from rdml.selection.samples import TUNING_ROWS, TuningSet
 
+TALL = 8  # rows for each feature, from which the data is summed up in blocks
 NARROW = 256  # up to this many features, fit keeps the sums that partial_fit needs
+SCALING_ROWS = 2000  # enough to choose scale_features alone
+TUNED = ("shrinkage", "strength", "scale_features")
+CHOICES = (*TUNED, "unseen_classes", "cv_results")
 
 
-class _Choice(NamedTuple):
-    shrinkage: float
-    strength: float
-    scale: bool
-    unseen: bool
-    table: dict[str, Array] | None
-
-
-class RDML(MahalanobisTransformer):
+class RDML(MetricLearner):
     """Robust discriminative metric learning.
 
     Learns a linear map after which samples of one class are near each other in
-    Euclidean distance. It solves the problem of Ding et al. (2019), with an anchor
-    term that makes it well posed. Unless it is fitted for unseen classes, the metric
-    sees only the directions in which the training samples vary.
+    Euclidean distance. It solves the problem of Ding et al. (2019), with a
+    data-fidelity term that makes it well posed. Unless it is fitted for unseen classes,
+    the metric sees only the directions in which the training samples vary.
 
     Parameters
     ----------
@@ -41,8 +38,9 @@ class RDML(MahalanobisTransformer):
         classes, up to the rank of the centred data. By default every axis with a
         positive weight is kept.
     shrinkage : float or "auto", default="auto"
-        The variance of the noise that the metric must withstand, as a multiple of
-        the mean within-class variance. At least 0.
+        The ridge that is added to the within-class scatter, as a multiple of its mean
+        variance. At least 0. It is the variance of noise that the metric must
+        withstand.
     strength : float or "auto", default="auto"
         From 0 to 1: how far axes that do not separate the classes are turned down.
         At 0 the map only whitens the classes. At 1 it keeps at most one axis fewer
@@ -51,16 +49,16 @@ class RDML(MahalanobisTransformer):
         The exact solution, or the paper's Algorithm 1, which reaches the same metric
         more slowly.
     cv : "auto", "classes", int, splitter or iterable of splits, default="auto"
-        The splits that choose the "auto" settings. "auto" makes five stratified
-        folds that keep copies of a sample together, and uses as many as hold out 200
-        samples. Anything else means what it does in scikit-learn, and all of its
-        splits are used. A split scores at most 1,000 held-out samples against at
-        most 4,000 training samples.
+        The splits that choose the "auto" hyperparameters. "auto" makes five stratified
+        folds that keep near-copies of a sample together, or the `groups` given to
+        `fit`, and uses as many as hold out 200 samples. Anything else means what it
+        does in scikit-learn, and all of its splits are used. A split scores at most
+        1,000 held-out samples against at most 4,000 training samples.
 
         "classes" fits a metric for classes that are not in `y`. It holds out whole
         classes, of which it needs four, and keeps plain Euclidean distance unless a
-        metric is clearly better. "auto" tunes in this way if there are ten classes
-        or more, and most samples are in classes of one or two.
+        metric is clearly better. "auto" tunes in this way if most samples are in
+        classes of one or two, and at least ten classes have two or more.
     scale_features : bool or "auto", default="auto"
         Whether to measure each feature in units of its training range, so that its
         own unit does not matter. "auto" does so unless that costs plain nearest
@@ -88,11 +86,10 @@ class RDML(MahalanobisTransformer):
     unseen_classes_ : bool
         Whether the metric was fitted for unseen classes.
     cv_results_ : dict of ndarrays, or None
-        The settings tried, best first: ``"shrinkage"``, ``"strength"``, held-out
-        1-NN ``"accuracy"``, and the smoothed accuracy, ``"score"``, that ranks them.
-        None if both settings were given. For unseen classes there is also
-        ``"scale_features"``, and the first row is the one chosen; a shrinkage of 10⁹
-        stands for Euclidean distance.
+        A row for each trial: ``"shrinkage"``, ``"strength"``, ``"scale_features"``,
+        held-out 1-NN ``"accuracy"``, and the smoothed accuracy, ``"score"``. The first
+        row is the one chosen, and the others follow by score. A shrinkage of 10⁹ stands
+        for Euclidean distance. None if shrinkage and strength were both given.
     eigenvalues_ : ndarray of shape (n_components,)
         Each axis's ratio w ≥ 1 of total to within-class variance. For a map in thin
         factors, those of the training span.
@@ -113,6 +110,10 @@ class RDML(MahalanobisTransformer):
     >>> RDML(n_components=5).fit_transform(X, y).shape
     (178, 5)
     """
+
+    __metadata_request__fit: ClassVar = {"groups": True}
+    _choice: dict[str, Any] | None
+    _waiting: Any
 
     def __init__(
         self,
@@ -137,51 +138,67 @@ class RDML(MahalanobisTransformer):
         self.max_iter = max_iter
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Learn the metric.
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Choose the "auto" hyperparameters, and learn the metric.
 
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            Tall data, such as a memory map, is read in blocks, unless `cv` is
-            "classes" or your own splits. From 40,000 rows its settings are then chosen
-            on a sample of 20,000, or of ten for each class if that is more.
+            Tall data, such as a memory map, is read in blocks. From 40,000 rows the
+            hyperparameters are chosen on 20,000, or on ten for each class if that is
+            more, unless `cv` is your own splits.
         y : array-like of shape (n_samples,)
             Labels of at least two classes, one of which has two samples or more.
+        sample_weight : array-like of shape (n_samples,), optional
+            A weight of 2 counts a sample twice, and one of 0 leaves it out.
+        groups : array-like of shape (n_samples,), optional
+            Samples of one group, such as a video, stay in one fold. A splitter given as
+            `cv` receives them.
 
         Returns
         -------
         self
         """
-        rows, labels = self._check_data(X, y)
-        codes, (n, d) = _validation.encode_labels(labels), rows.shape
-        unseen = self._for_unseen(rows, codes)
-        # A sample settles the settings of tall data, which then need not be copied.
-        own_splits = self._tunes and not isinstance(self.cv, str | Integral)
-        sample = moments = None
-        if n >= 8 * d and not (unseen or own_splits):
-            rng = check_random_state(self.random_state)
-            sample = draw_rows(codes, TUNING_ROWS if self._tunes else 2000, rng)
-        if sample is not None:
-            choice, _ = self._choose(rows[sample], codes[sample], unseen)
-            moments = _moments.add_rows(None, rows, labels)
-            self._solve(choice, *_moments.factors(moments, choice.scale))
+        self._check_settings()
+        data = _validation.labelled(self, X, y, sample_weight, groups)
+        codes, (n, d) = _validation.encode_labels(data.labels), data.rows.shape
+        moments = None
+        if n >= TALL * d or d <= NARROW:
+            moments = add_rows(None, data.rows, data.labels, data.raw_weights)
+
+        choice = self._choose(data, moments)
+        if moments and n >= TALL * d:
+            factors, coordinates = moments.scatter(choice["scale_features"])
         else:
-            choice, data = self._choose(rows, codes, unseen)
-            moments = _moments.add_rows(None, rows, labels) if d <= NARROW else None
-            self._solve(choice, data, *scatter.scatter_factors(data.columns, codes))
-        validate_data(self, X, y, skip_check_array=True)
-        self._choice, self._sums, self._streamed = choice, moments, False
+            columns, coordinates = standardise(
+                data.rows, choice["scale_features"], data.weights
+            )
+            factors = scatter.scatter_factors(columns, codes, data.weights)
+            del columns
+        self._solve(factors, coordinates, choice)
+
+        self._note_input(X, data.rows)
+        self._moments, self._streamed = moments, False
+        self._choice, self._waiting = choice, None
         return self
 
-    def partial_fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def partial_fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Learn from one more batch, as if `fit` had been given all of them.
 
-        Any "auto" setting is chosen on the first batch, and then kept. With the same
-        settings, the order of the batches does not matter. Memory grows with the square
-        of the number of features. It can follow `fit` on at most 256 features, until
-        the model is copied or pickled. After `partial_fit`, a pickle can be continued,
-        and so holds each class's label and mean.
+        Any "auto" hyperparameter is chosen as soon as the batches allow, and then kept.
+        With the same hyperparameters, the order of the batches does not matter. Memory
+        grows with the square of the number of features. It can follow `fit` on at most
+        256 features, or on eight rows for each feature, until the model is copied or
+        pickled. After `partial_fit`, a pickle can be continued, and so holds each
+        class's label and mean.
 
         Parameters
         ----------
@@ -189,114 +206,100 @@ class RDML(MahalanobisTransformer):
         y : array-like of shape (n_samples,)
             New classes may come in any batch. Until the batches are enough for a
             metric, each gets a warning, and is kept.
+        sample_weight : array-like of shape (n_samples,), optional
 
         Returns
         -------
         self
         """
-        rows, labels = self._check_data(X, y)
-        _validation.check_labels(labels)
+        self._check_settings()
+        data = _validation.labelled(self, X, y, sample_weight)
+        _validation.check_labels(data.labels)
         if started := hasattr(self, "n_features_in_"):
-            validate_data(self, X, reset=False, skip_check_array=True)
-            if getattr(self, "_sums", None) is None:
+            self._new_rows(X)
+            if self._moments is None:
                 raise ValueError(
-                    "This fit cannot be continued, as it was pickled or has more than "
-                    f"{NARROW} features. Use partial_fit from the first batch."
+                    "This fit cannot be continued, as it was pickled or had few rows "
+                    f"of over {NARROW} features. Use partial_fit from the first batch."
                 )
-            choice, moments = self._choice, self._sums
-        elif self._tunes or (len(np.unique(labels)) > 1 and np.ptp(rows, axis=0).any()):
-            codes = np.unique(labels, return_inverse=True)[1]
-            codes = _validation.encode_labels(labels) if self._tunes else codes
-            choice, moments = self._choose(rows, codes, self.cv == "classes")[0], None
-        else:
-            given = (
-                float(self.shrinkage),
-                float(self.strength),
-                bool(self.scale_features),
-            )
-            choice, moments = _Choice(*given, self.cv == "classes", None), None
+        before = self._moments if started else None
+        moments = add_rows(before, data.rows, data.labels, data.raw_weights)
 
-        moments = _moments.add_rows(moments, rows, labels)
+        choice, waiting = (self._choice, self._waiting) if started else (None, None)
         try:
-            _validation.encode_labels(
-                moments.classes.repeat(moments.counts.clip(max=2).astype(int))
-            )
-            self._solve(choice, *_moments.factors(moments, choice.scale))
+            if choice is None:  # the rows wait, until there are enough to tune on
+                batches = [waiting, data[:2]] if waiting else [data[:2]]
+                waiting = tuple(
+                    np.concatenate(part)[-TUNING_ROWS:]
+                    for part in zip(*batches, strict=True)
+                )
+                some = (
+                    _validation.labelled(self, *waiting) if len(batches) > 1 else data
+                )
+                _validation.encode_labels(some.labels)
+                choice = self._choose(some, moments)
+            self._solve(*moments.scatter(choice["scale_features"]), choice)
         except ValueError as error:
             warnings.warn(f"The batches so far give no metric. {error}", stacklevel=2)
-        validate_data(self, X, y, reset=not started, skip_check_array=True)
-        self._choice, self._sums, self._streamed = choice, moments, True
+
+        if not started:
+            self._note_input(X, data.rows)
+        self._extent = None  # later batches may widen it
+        self._moments, self._streamed = moments, True
+        self._choice, self._waiting = choice, None if choice else waiting
         return self
 
-    def __getstate__(self) -> dict[str, Any]:
-        # The sums hold labels and class means, which a plain metric should not reveal.
-        state = dict(super().__getstate__())
-        if not state.get("_streamed"):
-            state.pop("_sums", None)
-        return state
+    def _choose(self, data: Labelled, moments: Moments | None) -> dict[str, Any]:
+        """Return a value for each of `CHOICES`."""
+        wanted = {name: getattr(self, name) for name in TUNED}
+        unseen = isinstance(data.cv, str) and data.cv == "classes"
+        if "auto" not in wanted.values():
+            return wanted | {"unseen_classes": unseen, "cv_results": None}
 
-    @property
-    def _tunes(self) -> bool:
-        return "auto" in (self.shrinkage, self.strength)
-
-    def _check_data(self, X: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
-        self._check_settings()
-        _validation.check_flat(X)
-        return check_X_y(X, y, dtype=_validation.NUMBERS, estimator=self)
-
-    def _for_unseen(self, rows: Array, y: Array) -> bool:
-        word = self.cv if isinstance(self.cv, str) else None
-        return word == "classes" or (
-            word == "auto" and self._tunes and _unseen.too_small(rows, y)
+        tunes = "auto" in (self.shrinkage, self.strength)
+        seed = _validation.integer_seed(self.random_state)
+        data, samples, _ = TuningSet.of(
+            data if tunes else data._replace(cv="auto"),
+            seed,
+            TUNING_ROWS if tunes else SCALING_ROWS,
+            moments and moments.limits,
         )
+        if tunes and isinstance(data.cv, str):
+            unseen = unseen or metric.classes_are_tiny(samples)
 
-    def _choose(
-        self, rows: Array, y: Array, unseen: bool
-    ) -> tuple[_Choice, _columns.Standardised]:
-        """Return the settings, and the rows in their units."""
-        scale, table, k = self.scale_features, None, self.n_components
-        if unseen and self._tunes:
-            rng = check_random_state(self.random_state)
-            table = _unseen.search(
-                rows, y, scale, self.shrinkage, self.strength, k, rng
-            )
-            scale = table["scale_features"][0]
-        data = _columns.standardise(rows, y, scale, self.random_state)
-        if self._tunes and not unseen:
-            b = scatter.scatter_factors(data.columns, y)[1].shape[1]
-            strengths = _tuning.usable_strengths(self.strength, k, b)
-            shrinkages = _tuning.candidates(self.shrinkage, _tuning.SHRINKAGES)
-            rng = check_random_state(self.random_state)
-            folds = _folds.Folds(data, rows, y, self.cv, rng)
-            table = _tuning.search(folds, shrinkages, strengths, k)
-        shrinkage, strength = (
-            float(table[name][0] if table else getattr(self, name))
-            for name in ("shrinkage", "strength")
-        )
-        return _Choice(shrinkage, strength, data.scaled, unseen, table), data
+        if self.scale_features == "auto" and not (tunes and unseen):
+            wanted["scale_features"] = metric.should_scale(data.rows, samples)
+        if not tunes:
+            return wanted | {"unseen_classes": unseen, "cv_results": None}
+        tune = metric.for_unseen_classes if unseen else metric.for_known_classes
+        search = tune(data, samples, wanted, self.n_components)
+        return search.best.settings | {
+            "unseen_classes": unseen,
+            "cv_results": search.table(),
+        }
 
     def _solve(
-        self, choice: _Choice, data: _columns.Standardised, R: Array, H: Array
+        self, factors: scatter.Scatter, coordinates: Coordinates, choice: dict[str, Any]
     ) -> None:
-        shrinkage, strength, _, unseen, _ = choice
-        _tuning.usable_strengths(strength, self.n_components, H.shape[1])
-        stop = {"tol": self.tol, "max_iter": self.max_iter}
-        L, w, history = _solving.solve(
-            R,
-            H,
-            data,
+        """Find the map, and keep it with the choices that led to it."""
+        iterate = partial(alm.solve_in_frame, tol=self.tol, max_iter=self.max_iter)
+        shrinkage, strength = float(choice["shrinkage"]), float(choice["strength"])
+        solution = linear.solve(
+            factors,
+            coordinates,
             shrinkage,
             strength,
             self.n_components,
-            unseen,
-            stop if self.solver == "alm" else None,
+            whole=choice["unseen_classes"],
+            iterate=iterate if self.solver == "alm" else None,
         )
-        # State changes only from here, so a fit that fails leaves the last one whole.
-        self._keep(data.mean, L)
-        self.shrinkage_, self.strength_, self.scale_features_ = choice[:3]
-        self.unseen_classes_, self.cv_results_ = choice[3:]
-        self.eigenvalues_, self.history_ = w, history
-        self.n_iter_ = len(history["objective"]) if history else 1
+        self._keep(solution.map)
+        self.shrinkage_, self.strength_ = shrinkage, strength
+        self.scale_features_ = bool(choice["scale_features"])
+        self.unseen_classes_ = choice["unseen_classes"]
+        self.cv_results_ = choice["cv_results"]
+        self.eigenvalues_, self.history_ = solution.eigenvalues, solution.history
+        self.n_iter_ = len(self.history_["objective"]) if self.history_ else 1
 
     def _check_settings(self) -> None:
         _validation.check_metric(self)
@@ -304,3 +307,8 @@ class RDML(MahalanobisTransformer):
         _validation.check_count("max_iter", self.max_iter)
         _validation.check_choice("solver", self.solver, ("spectral", "alm"))
         _validation.check_splits(self.cv, ("auto", "classes"))
+
+    def _to_store(self) -> dict[str, Any]:
+        # The moments hold labels and class means, which a metric should not reveal.
+        private = {} if vars(self).get("_streamed", True) else {"_moments": None}
+        return vars(self) | private

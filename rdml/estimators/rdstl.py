@@ -1,42 +1,34 @@
 """The RDSTL estimator: robust class dictionaries, helped by unlabelled data."""
 
-from collections.abc import Iterator
 from functools import partial
-from numbers import Integral
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import issparse
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import (
-    Tags,
-    check_array,
-    check_random_state,
-    check_X_y,
-    column_or_1d,
-    gen_batches,
-)
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags, check_array, column_or_1d
 
 from rdml import _validation, pursuit
+from rdml._blocks import by_blocks
 from rdml._typing import Array, Seed
-from rdml._validation import NUMBERS
-from rdml.estimators import _class_models as models
-from rdml.estimators import _decisions, _stl_search
-from rdml.estimators._sampling import first_copies
-from rdml.estimators._stl_search import Settings, View
+from rdml._validation import Labelled
+from rdml.calibration import AnyOfMany, OneOfMany
+from rdml.class_models import Convex, Paper, Training, View
+from rdml.estimators._base import Estimator
 from rdml.estimators.dictionary import RobustDictionaryLearning
+from rdml.selection.dictionaries import UNTUNED, DictionaryTuner
+from rdml.selection.samples import describe
+from rdml.selection.search import Settings, options
 
 MAX_UNLABELLED = {"convex": 10_000, "irls": 1000}
-UNTUNED = Settings(centre=True, alpha=0.15, background=1e3, focus=3.0, rho=0.01)
 
 
-class RDSTL(ClassifierMixin, BaseEstimator):
+class RDSTL(ClassifierMixin, Estimator):
     """Robust and discriminative self-taught learning.
 
     Fits a small dictionary to each class under the ℓ2,1 objective of Wang, Nie and
-    Huang (2013), which wrongly labelled samples hardly move, and predicts the class
+    Huang (2013), which limits the pull of any one sample, and predicts the class
     that leaves the least residual. Samples are scaled to length 1, so no setting
     depends on the scale of the data.
 
@@ -67,8 +59,12 @@ class RDSTL(ClassifierMixin, BaseEstimator):
         by which an iteration must lower the objective.
     cv : "auto", int, splitter or iterable of splits, default="auto"
         The splits that choose the settings, and that calibrate probabilities and
-        thresholds. "auto" is five folds that keep copies together. A split trains on
-        at most 4,000 samples. The search stops at the split that reaches 400 held out.
+        thresholds. "auto" is five folds that keep near-copies together. A split trains
+        on at most 4,000 samples. The search stops at the split that reaches 400 held
+        out.
+    class_weight : dict or "balanced", optional
+        Multiplies each class's probability, and its samples' say in the search.
+        "balanced" treats the classes as equally common. Not for multi-label `y`.
     random_state : int, RandomState or None, default=0
     verbose : bool, default=False
         Show progress bars.
@@ -100,12 +96,14 @@ class RDSTL(ClassifierMixin, BaseEstimator):
     Examples
     --------
     >>> from rdml import RDSTL, datasets
-    >>> X, y = datasets.make_lit_surfaces(random_state=0)
-    >>> known = y < 5
-    >>> model = RDSTL().fit(X[known][::8], y[known][::8], X_unlabeled=X[~known])
+    >>> X, y = datasets.load_orl(return_X_y=True)
+    >>> known = y < 10
+    >>> model = RDSTL().fit(X[known][::3], y[known][::3], X_unlabeled=X[~known])
     >>> model.score(X[known], y[known]) > 0.9
     True
     """
+
+    __metadata_request__fit: ClassVar = {"groups": True}
 
     def __init__(
         self,
@@ -119,6 +117,7 @@ class RDSTL(ClassifierMixin, BaseEstimator):
         n_atoms: int = 256,
         tol: float = 1e-3,
         cv: Any = "auto",
+        class_weight: dict[Any, float] | str | None = None,
         random_state: Seed = 0,
         verbose: bool = False,
     ) -> None:
@@ -131,11 +130,17 @@ class RDSTL(ClassifierMixin, BaseEstimator):
         self.n_atoms = n_atoms
         self.tol = tol
         self.cv = cv
+        self.class_weight = class_weight
         self.random_state = random_state
         self.verbose = verbose
 
     def fit(
-        self, X: ArrayLike, y: ArrayLike, X_unlabeled: ArrayLike | None = None
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        X_unlabeled: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> Self:
         """Choose the settings, learn the dictionaries, and calibrate.
 
@@ -143,55 +148,71 @@ class RDSTL(ClassifierMixin, BaseEstimator):
         ----------
         X : array-like of shape (n_samples, n_features)
         y : array-like of shape (n_samples,) or (n_samples, n_labels)
-            Labels of at least two classes, or a matrix of 0 and 1.
+            Labels of at least two classes, or a matrix of 0 and 1. The label -1 means
+            unlabelled, if there are two other classes and none is negative.
         X_unlabeled : array-like of shape (n_unlabelled, n_features), optional
             Samples of any classes, including others than those of `y`. At most
             10,000 are drawn from them, or 1,000 for ``solver="irls"``. A Pipeline
-            does not pass them through its earlier steps, so transform them first.
+            does not pass them through its earlier steps, so transform them first, or
+            put them in X with the label -1.
+        sample_weight : array-like of shape (n_samples,), optional
+            A weight of 2 counts a sample twice, and one of 0 leaves it out. For
+            ``solver="irls"`` a weight scales the sample, which is nearly the same.
+        groups : array-like of shape (n_samples,), optional
+            As in :meth:`RDML.fit`.
 
         Returns
         -------
         self
         """
         self._check_settings()
-        _validation.check_flat(X)
-        rows, labels = check_X_y(X, y, dtype=NUMBERS, multi_output=True, estimator=self)
-        labels, classes, members = _memberships(labels)
-        rule = _decisions.OneOfMany if labels.ndim == 1 else _decisions.AnyOfMany
-        rng = check_random_state(self.random_state)
-        unlabelled = self._check_unlabelled(X, rows, X_unlabeled, rng)
-        splits = _stl_search.make_splits(rows, labels, members, self.cv, rng)
+        seed = _validation.integer_seed(self.random_state)
+        data = _validation.labelled(
+            self, X, y, sample_weight, groups, multi_output=True
+        )
+        data, unlabelled = self._part_unlabelled(X, data, X_unlabeled, seed)
+        classes, members, class_weights = self._blocks(data)
+        multi_label = data.labels.ndim > 1
+        codes = (
+            np.unique(data.labels, axis=0, return_inverse=True)[1]
+            if multi_label
+            else members.argmax(axis=1)
+        )
+        samples = describe(data.rows, seed, codes.ravel(), data.weights, data.groups)
 
-        centres = [True, False] if self.centre == "auto" else [bool(self.centre)]
-        views = {centre: View.of(rows, unlabelled, centre) for centre in centres}
+        views = {
+            bool(centre): View.of(data.rows, samples.weights, unlabelled, bool(centre))
+            for centre in options(self.centre, (True, False))
+        }
         self._check_penalty(views, members)
+        tuner = DictionaryTuner(data, samples, members, self.tol, self.verbose)
+        wanted = {name: getattr(self, name) for name in UNTUNED}
+        # Rotated into their span, wide samples are cheaper to tune and calibrate on.
         spans = {centre: view.in_span() for centre, view in views.items()}
-        best, table = self._choose(spans, members, splits, rule)
-        view, seed = views[best.centre], rng.randint(2**31 - 1)
-        small = spans[best.centre] if self.solver == "convex" else view
+        best, table = tuner.choose(spans, wanted, self.solver == "irls", class_weights)
+        view = views[best["centre"]]
+        small = spans[best["centre"]] if self.solver == "convex" else view
         del views, spans
 
-        def learn(view: View, train: Array) -> models.Convex | models.Paper:
-            return self._learn(view, members, train, best, unlabelled, seed)
+        learn = partial(self._learn, best, unlabelled, seed)
+        held, ratios = tuner.hold_out(small, learn, best["rho"])
+        sizes = np.einsum("n,nk->k", samples.weights, members)
+        rule = AnyOfMany if multi_label else OneOfMany
+        decision = rule.fit(held, sizes, samples.weights.sum())
+        if isinstance(decision, OneOfMany):  # Bayes' rule, for a change of the priors
+            offsets = decision.offsets + np.log(class_weights.clip(1e-300))
+            decision = decision._replace(offsets=offsets)
+        model = learn(view, tuner.training(view, samples.order))
 
-        held, ratios = _stl_search.hold_out(
-            partial(learn, small), small.X, members, splits, best.rho, self.verbose
-        )
-        copied = ratios[first_copies(view.X.T, members.argmax(axis=1))]
-        ratios = np.where(np.isnan(ratios), copied, ratios)
-        decision = rule.fit(held, members.sum(axis=0), len(rows))
-        model = learn(view, np.arange(len(rows)))
-
-        # State changes only here, so a fit that fails leaves the last one whole.
-        validate_data(self, X, skip_check_array=True)
-        self.centre_, self.alpha_, self.background_, self.focus_, self.rho_ = best
+        self._note_input(X, data.rows)
+        for name, value in best.items():
+            setattr(self, f"{name}_", value)
         self.classes_, self.cv_results_ = classes, table
-        self.dictionaries_ = [
-            view.sphere.atoms(F) for F in model.factors[: len(classes)]
-        ]
-        self.residuals_, self.thresholds_ = ratios, decision.cutoffs()
+        self.dictionaries_ = list(map(view.sphere.atoms, model.factors[: len(classes)]))
+        self.residuals_ = np.full(len(data.given), np.nan)
+        self.residuals_[data.given] = ratios
+        self.thresholds_, self._label_type = decision.cutoffs(), data.labels.dtype
         self._sphere, self._model, self._decision = view.sphere, model, decision
-        self._label_type = labels.dtype
         return self
 
     def decision_function(self, X: ArrayLike) -> Array:
@@ -207,7 +228,7 @@ class RDSTL(ClassifierMixin, BaseEstimator):
             The largest is the prediction. For two classes, or for multi-label `y`,
             a positive score predicts the class.
         """
-        scores = np.vstack([self._decision.decide(L) for L in self._batches(X)])
+        scores = self._judge(self._new_rows(X), self._decision.decide)
         if self.thresholds_ is None and len(self.classes_) == 2:
             return scores[:, 1] - scores[:, 0]
         return scores
@@ -223,16 +244,20 @@ class RDSTL(ClassifierMixin, BaseEstimator):
         -------
         ndarray of shape (n_samples,) or (n_samples, n_classes)
         """
-        check_is_fitted(self, "classes_")
+        rows = self._new_rows(X)
         if self.thresholds_ is not None:
-            return (self.decision_function(X) > 0).astype(self._label_type)
-        best = [self._decision.decide(L).argmax(axis=1) for L in self._batches(X)]
-        return self.classes_[np.concatenate(best)]
+            return (self._judge(rows, self._decision.decide) > 0).astype(
+                self._label_type
+            )
+        return self.classes_[
+            self._judge(rows, lambda L: self._decision.decide(L).argmax(1))
+        ]
 
     def predict_proba(self, X: ArrayLike) -> Array:
         """Return probabilities, calibrated on held-out samples.
 
-        They take the classes to be as common as they were in training.
+        They take the classes to be as common as they were in training, unless
+        `class_weight` is given.
 
         Parameters
         ----------
@@ -243,55 +268,78 @@ class RDSTL(ClassifierMixin, BaseEstimator):
         ndarray of shape (n_samples, n_classes)
             Rows sum to 1, unless `y` was multi-label.
         """
-        return np.vstack([self._decision.probabilities(L) for L in self._batches(X)])
+        return self._judge(self._new_rows(X), self._decision.probabilities)
 
-    def _batches(self, X: ArrayLike) -> Iterator[Array]:
-        """Yield the (n_blocks, n) log residuals, a bounded number at a time."""
-        check_is_fitted(self, "classes_")
-        rows = _validation.new_rows(self, X)
-        for batch in gen_batches(len(rows), 1024):
-            columns = self._sphere.columns(rows[batch])
-            yield self._model.log_residuals(columns, [self.rho_])[0]
+    def _judge(self, rows: Array, decide: Any) -> Array:
+        """Apply `decide` to the (n_blocks, n) log residuals of checked rows."""
 
-    def _choose(
-        self,
-        views: dict[bool, View],
-        members: Array,
-        splits: list[tuple[Array, Array]],
-        rule: Any,
-    ) -> tuple[Settings, dict[str, Array] | None]:
-        """Return the settings, and the table that chose them."""
-        wanted = Settings(*(getattr(self, name) for name in Settings._fields))
-        if lasso := self.solver == "irls":
-            wanted = wanted._replace(background=0.0, focus=0.0)
-        if "auto" not in wanted or not splits:
-            pairs = zip(wanted, UNTUNED, strict=True)
-            return Settings(*(usual if s == "auto" else s for s, usual in pairs)), None
-        table = _stl_search.search(
-            views, members, splits, wanted, rule.score, lasso, self.tol, self.verbose
-        )
-        return Settings(*(table[name][0].item() for name in Settings._fields)), table
+        def work(block: Array) -> Array:
+            columns = self._sphere.columns(block)
+            return decide(self._model.log_residuals(columns, [self.rho_])[0])
+
+        return by_blocks(work, rows, width=len(self.classes_))
 
     def _learn(
-        self,
-        view: View,
-        members: Array,
-        train: Array,
-        settings: Settings,
-        unlabelled: Array,
-        seed: int,
-    ) -> models.Convex | models.Paper:
+        self, chosen: Settings, unlabelled: Array, seed: int, view: View, part: Training
+    ) -> Convex | Paper:
+        """Return the class models of some training samples."""
         if self.solver == "convex":
-            return view.training(members, train, self.tol).model(*settings[1:4])
+            return part.model(chosen["alpha"], chosen["background"], chosen["focus"])
+        # The paper's route: one dictionary, from which each block picks its atoms.
+        (own, blocks), n_blocks = np.nonzero(part.members), part.members.shape[1]
+        others = view.sphere.columns(unlabelled).T if len(unlabelled) else part.X.T[:0]
+        rows = np.vstack(
+            [(part.X * (part.weights / part.weights.mean())).T[own], others]
+        )
+        labels = np.r_[blocks, np.full(len(others), n_blocks)]
         learner = RobustDictionaryLearning(
-            self.n_atoms,
-            alpha=settings.alpha,
+            min(self.n_atoms, len(rows)),
+            alpha=chosen["alpha"],
             class_blocks=True,
             tol=self.tol,
             random_state=seed,
-        )
-        others = view.sphere.columns(unlabelled) if len(unlabelled) else view.X[:, :0]
-        return models.paper_model(view.X[:, train], members[train], others, learner)
+        ).fit(rows, labels)
+        support = np.zeros((n_blocks + 1, len(learner.components_)), bool)
+        support[np.unique(labels)] = learner.support_
+        return Paper([learner.components_[used].T for used in support[:-1]])
+
+    def _part_unlabelled(
+        self, X: Any, data: Labelled, given: Any, seed: int
+    ) -> tuple[Labelled, Array]:
+        """Return the labelled data, and the unlabelled rows to use, if any."""
+        y: Any = data.labels
+        y = y.toarray() if issparse(y) else y
+        if y.ndim == 2 and y.shape[1] > 1:
+            data = data._replace(labels=y.astype(int) if y.dtype == object else y)
+            marked = np.zeros(len(y), bool)
+        else:
+            data = data._replace(labels=(y := column_or_1d(y, warn=True)))
+            marked = (y == -1) & _validation.marks_unlabelled(y)
+        others = data.rows[marked]
+        if given is not None:
+            more = _check_unlabelled(X, others.shape[1], given)
+            others = np.vstack([others, more]) if len(others) else more
+        if len(others) > (most := MAX_UNLABELLED[self.solver]):
+            others = others[describe(others, seed).order[:most]]
+        return _validation.without(data, marked), others
+
+    def _blocks(self, data: Labelled) -> tuple[Array, Array, Array]:
+        """Return the classes, which samples each block holds, and the class weights.
+
+        Multi-label data gets one more block, of the samples with no label.
+        """
+        if (y := data.labels).ndim > 1:
+            if not np.isin(y, (0, 1)).all():
+                raise ValueError("A y with several columns must hold only 0 and 1.")
+            if self.class_weight is not None:
+                raise ValueError("class_weight needs a y of one column.")
+            return np.arange(y.shape[1]), np.c_[y == 1, ~y.any(axis=1)], np.ones(1)
+        _validation.check_labels(y)
+        classes, codes = np.unique(y, return_inverse=True)
+        if len(classes) < 2:
+            raise ValueError("y has only one class; a classifier needs at least two.")
+        weights = _validation.class_weights(self.class_weight, data, classes)
+        return classes, codes[:, None] == np.arange(len(classes)), weights
 
     def _check_penalty(self, views: dict[bool, View], members: Array) -> None:
         if self.alpha != "auto":
@@ -301,29 +349,6 @@ class RDSTL(ClassifierMixin, BaseEstimator):
                 for block in members.T[members.any(axis=0)]
             ]
             _validation.check_some_code_survives(float(self.alpha), np.array(zeroing))
-
-    def _check_unlabelled(
-        self, X: Any, rows: Array, unlabelled: Any, rng: np.random.RandomState
-    ) -> Array:
-        """Return the unlabelled rows to use, which may be none."""
-        if unlabelled is None:
-            return rows[:0]
-        _validation.check_flat(unlabelled, "X_unlabeled")
-        others = check_array(
-            unlabelled, dtype=NUMBERS, ensure_min_samples=0, input_name="X_unlabeled"
-        )
-        if others.shape[1] != rows.shape[1]:
-            raise ValueError(
-                f"X_unlabeled has {others.shape[1]} features, but X has "
-                f"{rows.shape[1]}. Both need the same features."
-            )
-        names = [list(getattr(data, "columns", [])) for data in (X, unlabelled)]
-        if all(names) and names[0] != names[1]:
-            raise ValueError("X_unlabeled must have X's columns, in the same order.")
-        # A stream of its own, so that unlabelled data does not change the folds.
-        seed = self.random_state if isinstance(self.random_state, Integral) else rng
-        drawn = check_random_state(seed).permutation(len(others))
-        return others[np.sort(drawn[: MAX_UNLABELLED[self.solver]])]
 
     def _check_settings(self) -> None:
         for name in ("alpha", "rho"):
@@ -349,20 +374,20 @@ class RDSTL(ClassifierMixin, BaseEstimator):
         return tags
 
 
-def _memberships(y: Any) -> tuple[Array, Array, Array]:
-    """Return dense labels, the classes, and which samples each block holds.
-
-    Multi-label data gets one more block, of the samples with no label.
-    """
-    y = y.toarray() if issparse(y) else y
-    if y.ndim == 2 and y.shape[1] > 1:
-        if not np.isin(y, (0, 1)).all():
-            raise ValueError("A y with several columns must hold only 0 and 1.")
-        y = y.astype(int) if y.dtype == object else y
-        return y, np.arange(y.shape[1]), np.c_[y == 1, ~y.any(axis=1)]
-    y = column_or_1d(y, warn=True)
-    _validation.check_labels(y)
-    classes, codes = np.unique(y, return_inverse=True)
-    if len(classes) < 2:
-        raise ValueError("y has only one class; a classifier needs at least two.")
-    return y, classes, codes[:, None] == np.arange(len(classes))
+def _check_unlabelled(X: Any, d: int, unlabelled: Any) -> Array:
+    """Return unlabelled samples as rows, if they have the d features of X."""
+    rows = check_array(
+        _validation.unmasked(unlabelled, "X_unlabeled"),
+        dtype=_validation.NUMBERS,
+        ensure_min_samples=0,
+        input_name="X_unlabeled",
+    )
+    if rows.shape[1] != d:
+        raise ValueError(
+            f"X_unlabeled has {rows.shape[1]} features, but X has {d}. Both need the "
+            "same features."
+        )
+    names = [list(getattr(data, "columns", [])) for data in (X, unlabelled)]
+    if all(names) and names[0] != names[1]:
+        raise ValueError("X_unlabeled must have X's columns, in the same order.")
+    return rows

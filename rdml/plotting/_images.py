@@ -140,11 +140,9 @@ def plot_neighbours(
     -------
     matplotlib.axes.Axes
     """
-    pictures, points, labels = (
-        np.asarray(images),
-        check_array(Z, dtype=float),
-        column_or_1d(y),
-    )
+    pictures = np.asarray(images)
+    points = check_array(Z, dtype=float)
+    labels = column_or_1d(y)
     check_consistent_length(pictures, points, labels)
     check_count("n_neighbors", n_neighbors)
     n = len(labels)
@@ -166,10 +164,8 @@ def plot_neighbours(
     (height, width), gap = image_shape[:2], _gap(image_shape)
     for rank, query in np.argwhere(labels[nearest] != labels[asked]):
         left, top = query * (width + gap) - 0.5, (rank + 1) * (height + gap) - 0.5
-        x, z = (
-            left + width * np.array([0, 1, 1, 0, 0, 1]),
-            top + height * np.array([0, 0, 1, 1, 0, 1]),
-        )
+        x = left + width * np.array([0, 1, 1, 0, 0, 1])
+        z = top + height * np.array([0, 0, 1, 1, 0, 1])
         ax.plot(x, z, color="#FF800E", linewidth=2, scalex=False, scaley=False)
     return ax
 

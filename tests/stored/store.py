@@ -1,6 +1,6 @@
 """Pickle small fitted models with their outputs, for later versions to open.
 
-Run this with the version that is to be kept, and name the file after its commit.
+Run this with the version that is to be kept, and name the file after its format.
 """
 
 import gzip
@@ -25,6 +25,7 @@ from rdml.losses import LOSSES
 ON_ROWS = (
     *("transform", "predict", "predict_proba"),
     *("decision_function", "weights", "kneighbors"),
+    *("score_samples", "is_known"),
 )
 ON_PAIRS = ("pair_distance", "predict", "decision_function")
 
@@ -71,12 +72,12 @@ def fitted_forms(X, y):
     yield LowRankDenoiser().fit(wine), mistyped
     yield RDMLClassifier().fit(wine, names), mistyped
     yield RDML().fit(wine, names), wine[::6]
-    # Small errors in every entry, and a few larger ones, are what Huber's loss suits.
-    for seed in range(50):
-        noise = np.random.default_rng(seed).standard_t(2, X.shape)
-        if (model := RDMLClassifier().fit(X + 0.03 * noise, y)).repair_ == "huber":
-            yield model, damaged
-            break
+    counted = wine.assign(rare=np.arange(len(wine)) % 9 == 0).astype(float)
+    yield LowRankDenoiser(keep=[0]).fit(counted), counted[::6].mask(counted > 1000)
+    weighted = RDMLClassifier(class_weight="balanced")
+    wrong = datasets.wrong_labels(names, 0.2, random_state=0)
+    yield weighted.fit(wine, wrong, sample_weight=1 + np.arange(60) % 2), mistyped
+    yield RDMLClassifier().fit(X[:15], y[:15]).partial_fit(X[15:], y[15:]), damaged
 
     for model in [
         *(

@@ -16,7 +16,7 @@ from baselines import algorithm_1
 from baselines.metric_learn_bridge import fit_metric_learn
 from rdml import evaluation, proximal
 from rdml._typing import Array
-from rdml.estimators._thresholds import steady_threshold
+from rdml.selection.thresholds import steady_threshold
 
 # Given training pairs and their labels, a learner returns every sample mapped.
 Learner = Callable[[Array, Array], Array]

@@ -62,15 +62,11 @@ def bag_sets(folder: Path) -> dict[str, BagSet]:
         for patches in descriptors.describe(descriptors.gradient_patches, batch)
     ]
     A, B = np.split(normalize(np.sqrt(counts)), [len(drawn)])
-    y, scene = (
-        caltech.target[drawn],
-        np.array([int(name.split("_")[0]) for name in msrc.target]),
-    )
-    seven, twenty, v1 = (
-        np.isin(y, SEVEN),
-        np.isin(y, TWENTY),
-        (scene >= 2) & (scene <= 8),
-    )
+    y = caltech.target[drawn]
+    scene = np.array([int(name.split("_")[0]) for name in msrc.target])
+    seven = np.isin(y, SEVEN)
+    twenty = np.isin(y, TWENTY)
+    v1 = (scene >= 2) & (scene <= 8)
     return {
         "Caltech-7": BagSet(A[seven], y[seven], B),
         "Caltech-20": BagSet(A[twenty], y[twenty], B),

@@ -1,7 +1,9 @@
 """Find a data set in a folder by its name, and load it as samples and labels."""
 
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from sklearn.datasets import load_breast_cancer, load_digits, load_wine
@@ -9,10 +11,12 @@ from sklearn.datasets import load_breast_cancer, load_digits, load_wine
 from rdml import datasets
 from rdml._typing import Array
 
-BUNDLED = {
+BUNDLED: dict[str, Callable[..., Any]] = {
     "digits": load_digits,
     "wine": load_wine,
     "breast cancer": load_breast_cancer,
+    "Fashion-MNIST": datasets.load_fashion_mnist,
+    "Omniglot": datasets.load_omniglot,
 }
 FILES = {
     "COIL-100": ("coil-100", "coil-100.zip"),
@@ -20,6 +24,7 @@ FILES = {
     "ORL": ("ORL.mat",),
     "Yale": ("Yale.mat",),
     "MSRC-v1": ("msrc-v1-features.npz",),
+    "tables": ("tables.npz",),
     "scene": ("scene.npz",),
     "CUB": ("cub10-googlenet.npz",),
     "KinFaceW-I": ("KinFaceW-I", "KinFaceW-I.zip"),
@@ -39,11 +44,20 @@ def locate(data: str, folder: Path) -> Path:
     raise FileNotFoundError(f"{data} needs {' or '.join(FILES[data])} in {folder}.")
 
 
+def table_names(folder: Path) -> list[str]:
+    """Return the names of the classification tables, which share one file."""
+    with np.load(locate("tables", folder)) as stored:
+        return [key.removesuffix(".X") for key in stored if key.endswith(".X")]
+
+
 @cache
 def load(data: str, folder: Path) -> tuple[Array, Array]:
     """Return a data set's (n, d) float64 samples and (n,) labels."""
     if data in BUNDLED:
         return BUNDLED[data](return_X_y=True)
+    if data not in FILES:
+        with np.load(locate("tables", folder)) as stored:
+            return stored[f"{data}.X"].astype(float), stored[f"{data}.y"]
     path = locate(data, folder)
     if path.suffix == ".npz":
         with np.load(path) as stored:

@@ -63,6 +63,6 @@ def ablation_table(folder: Path, trials: int | None) -> Rows:
     ):
         models[f"and {part}"] = RDMLClassifier(**off)
         del off[setting]
-    models["and the vote, which is RDMLClassifier"] = RDMLClassifier()
+    models["and calibration, which is RDMLClassifier"] = RDMLClassifier()
     tasks = (replace(task, trials=3) for task in PAPER_TASKS[:3])
     return [row for task in tasks for row in accuracies(task, models, folder, trials)]

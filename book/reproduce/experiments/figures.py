@@ -42,10 +42,8 @@ def convergence(folder: Path) -> Rows:
         scores = {"accuracy": score(L), "residual": float(f"{residual:.3g}")}
         return {"figure": 7, "method": method, "x": t, **scores}
 
-    problem, tuned = (
-        algorithm_1.from_labels(X, y),
-        algorithm_1.tuned_hyperparameters(X, y),
-    )
+    problem = algorithm_1.from_labels(X, y)
+    tuned = algorithm_1.tuned_hyperparameters(X, y)
     papers = tuned._replace(lam=0.01, alpha=100)
     for method, steps in {
         "Algorithm 1, from U = V = 0": algorithm_1.iterates(problem, papers, True),

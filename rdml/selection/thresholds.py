@@ -1,5 +1,6 @@
 """Choose the distance at or below which a pair is called similar."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from rdml import _validation
 from rdml._typing import Array
 
 STRATEGIES = ("accuracy", "f_beta", "max_tpr", "max_tnr")
+BLUR = 1.0  # times the width that Scott's rule gives a kernel density estimate
 
 
 def check_strategy(
@@ -35,6 +37,8 @@ def best_threshold(
     It lies halfway between two distances, or beyond them all. Of cuts that are equally
     good, it is the middle one.
     """
+    if strategy.startswith("max"):
+        _check_support(similar, strategy, min_rate or 0)
     order = np.argsort(distances)
     ranked, similar = distances[order], similar[order]
     cuts = np.r_[-1e-12, (ranked[1:] + ranked[:-1]) / 2, ranked[-1] * (1 + 1e-6)]
@@ -67,10 +71,29 @@ def steady_threshold(
     """
     if "max" not in calibration.get("strategy", ""):
         spread = min(distances[similar].std(), distances[~similar].std())
-        width = spread * np.bincount(similar).min() ** -0.2  # Scott's rule
+        width = BLUR * spread * np.bincount(similar).min() ** -0.2
         blur = width * ndtri(np.arange(0.5, 25) / 25)
-        distances, similar = (
-            np.add.outer(distances, blur).ravel().clip(0),
-            similar.repeat(25),
-        )
+        distances = np.add.outer(distances, blur).ravel().clip(0)
+        similar = similar.repeat(25)
     return best_threshold(distances, similar, share, **calibration)
+
+
+def _check_support(similar: Array, strategy: str, min_rate: float) -> None:
+    """Warn of a rate that the pairs are too few to show.
+
+    A cut beyond all of n pairs is still crossed by 1 in n + 1 new ones, on average.
+    """
+    kind = "similar" if strategy == "max_tnr" else "dissimilar"
+    n = np.sum(similar == (kind == "similar"))
+    if n / (n + 1) < min_rate:
+        needed = (
+            f"needs {min_rate / (1 - min_rate):,.0f} or more"
+            if min_rate < 1
+            else "can never be shown"
+        )
+        warnings.warn(
+            f"The {n:,} {kind} pairs that set the threshold support a rate of at most "
+            f"{n / (n + 1):.6g}. On new pairs, min_rate={min_rate:g} will not be met; "
+            f"it {needed}.",
+            stacklevel=4,
+        )

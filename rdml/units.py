@@ -7,9 +7,12 @@ import numpy as np
 from rdml._typing import Array
 from rdml._validation import float_type
 
+FAR_OFFSET = 100  # units; single precision would round a feature this far from 0
+REACH = 1e4  # units; larger errors are all alike, and their squares stay finite
+
 
 def spans(X: Array) -> Array:
-    """Return each column's range, or 0 where it varies by rounding error alone."""
+    """Return the range of each column of (n, d) rows, or 0 if it is only rounding."""
     low, high = (f.reduce(X).astype(float) for f in (np.fmin, np.fmax))
     rounding = 2 * np.finfo(float_type(X)).eps * np.maximum(high, -low)
     return np.where(high - low > rounding, high - low, 0)
@@ -33,8 +36,7 @@ class Units(NamedTuple):
     def columns(self, rows: Array) -> tuple[Array, Array]:
         """Return (d, n) single-precision samples in these units, and where NaN was."""
         missing = np.isnan(rows)
-        # Errors beyond this are all alike to the losses, and their squares stay finite.
-        reach = 1e4 * self.unit
+        reach = REACH * self.unit
         centred = np.where(missing, self.middle, rows) - self.offset
         scaled = centred.clip(-reach, reach) / self.unit
         return scaled.astype(np.float32, order="C").T, missing.T
@@ -61,7 +63,7 @@ def robust_units(X: Array, scale: bool | str, fenced: bool) -> Units:
         np.maximum(widths, common) if shared else np.where(widths > 0, widths, common)
     )
     # No offset where precision allows, so that equal pixels stay equal.
-    offset = np.where(np.abs(middles) > 100 * unit, middles, 0)
+    offset = np.where(np.abs(middles) > FAR_OFFSET * unit, middles, 0)
     return Units(offset, unit, middles, shared)
 
 

@@ -1,27 +1,29 @@
-"""Turn log residuals, of shape (n_blocks, n), into scores and probabilities."""
+"""Turn RD-STL's (n_blocks, n) log residuals into decisions and probabilities.
+
+The few numbers that this needs are fitted to held-out samples, by maximum likelihood.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, log_softmax, softmax
-from scipy.stats import chisquare
+from scipy.special import chdtrc, expit, log_softmax, softmax
 
 from rdml._typing import Array
-from rdml.estimators._tuning import smooth_hits
 
 DEFAULT_SHARPNESS = 10.0
 
 
 class HeldOut(NamedTuple):
-    """Held-out samples' log residuals, their blocks, and the blocks that had a model.
-
-    All three have shape (n_blocks, n).
-    """
+    """Held-out samples. The last axis of each array runs over them."""
 
     L: Array
+    """The log residual under each block."""
     own: Array
+    """The blocks that a sample belongs to."""
     modelled: Array
+    """The blocks that had a model while it was held out."""
+    weights: Array
 
 
 def leads(L: Array) -> Array:
@@ -35,7 +37,7 @@ def own_over_rival(L: Array, own: Array) -> Array:
     return np.where(own, L, -np.inf).max(axis=0) - np.where(own, np.inf, L).min(axis=0)
 
 
-def best_thresholds(scores: Array, truth: Array) -> tuple[Array, Array]:
+def best_thresholds(scores: Array, truth: Array, weights: Array) -> tuple[Array, Array]:
     """Return the threshold with the highest F1 along the last axis, and that F1.
 
     It lies halfway between two scores, or below them all.
@@ -43,12 +45,20 @@ def best_thresholds(scores: Array, truth: Array) -> tuple[Array, Array]:
     order = np.argsort(-scores, axis=-1)
     ranked = np.take_along_axis(scores, order, axis=-1)
     hits = np.take_along_axis(np.broadcast_to(truth, scores.shape), order, -1)
-    hits = hits.cumsum(axis=-1)
+    hits = np.cumsum(hits * weights[order], axis=-1)
     next_down = np.concatenate([ranked[..., 1:], ranked[..., -1:] - 1], axis=-1)
-    f1 = 2 * hits / (np.arange(1, hits.shape[-1] + 1) + hits[..., -1:])
+    f1 = 2 * hits / (weights[order].cumsum(axis=-1) + hits[..., -1:])
     f1[ranked == next_down] = -1  # no threshold can split a tie
     best = f1.argmax(axis=-1, keepdims=True)
     return np.take_along_axis((ranked + next_down) / 2, best, -1)[..., 0], f1.max(-1)
+
+
+def sizes_differ(sizes: Array) -> bool:
+    """Tell whether class sizes differ by more than chance, in a χ² test at 1%.
+
+    A class that is larger by chance, or by wrong labels, is no likelier in new data.
+    """
+    return bool(chdtrc(len(sizes) - 1, len(sizes) * sizes.var() / sizes.mean()) < 0.01)
 
 
 class OneOfMany(NamedTuple):
@@ -61,22 +71,16 @@ class OneOfMany(NamedTuple):
     sharpness: float
     offsets: Array
 
-    @staticmethod
-    def score(L: Array, own: Array) -> float:
-        """Return the smoothed accuracy."""
-        return float(smooth_hits(-np.tanh(own_over_rival(L, own) / 2)).mean())
-
     @classmethod
-    def fit(cls, held: HeldOut, sizes: Array, n: int) -> "OneOfMany":
+    def fit(cls, held: HeldOut, sizes: Array, n: float) -> "OneOfMany":
         """Find the powers under which held-out labels are likeliest."""
         usable, logs = (held.own & held.modelled).any(axis=0), np.log(sizes / n)
         if not usable.any():
             return cls(DEFAULT_SHARPNESS, np.zeros_like(logs))
         L, own = held.L[:, usable], held.own[:, usable]
-        if chisquare(sizes).pvalue > 0.01:  # the sizes differ by chance alone
-            logs = np.zeros_like(logs)
+        logs = logs * sizes_differ(sizes)
         features = np.stack(np.broadcast_arrays(L.mean(axis=0) - L, logs[:, None]), -1)
-        sharpness, power = _likeliest(features, own)
+        sharpness, power = _likeliest(features, own, held.weights[usable])
         return cls(sharpness, power * (logs - logs.mean()))
 
     def cutoffs(self) -> None:
@@ -102,26 +106,21 @@ class AnyOfMany(NamedTuple):
     weights: Array
     thresholds: Array
 
-    @staticmethod
-    def score(L: Array, own: Array) -> float:
-        """Return the mean, over the labels, of the best F1 of either evidence."""
-        _, f1 = best_thresholds(_evidence(L)[..., :2].transpose(2, 0, 1), own[:-1])
-        return float(f1.max(axis=0).mean())
-
     @classmethod
-    def fit(cls, held: HeldOut, sizes: Array, n: int) -> "AnyOfMany":
+    def fit(cls, held: HeldOut, sizes: Array, n: float) -> "AnyOfMany":
         """Fit to held-out samples, on whose scale new samples will be."""
         # A label with nothing to learn from is predicted where its block is the best.
         weights = np.tile([DEFAULT_SHARPNESS, 0, 0], (len(sizes) - 1, 1))
         thresholds = np.zeros(len(weights))
-        for k, evidence in enumerate(_evidence(held.L)):
-            evidence, truth = evidence[held.modelled[k]], held.own[k, held.modelled[k]]
-            if sizes[k] in (0, n):
+        for k, each in enumerate(evidence(held.L)):
+            usable = held.modelled[k]
+            each, truth, w = each[usable], held.own[k, usable], held.weights[usable]
+            if sizes[k] == 0 or np.isclose(sizes[k], n):
                 weights[k] = 0, 0, np.log((sizes[k] + 1) / (n - sizes[k] + 1))
             elif truth.any() and not truth.all():
-                features = np.stack([evidence, np.zeros_like(evidence)])
-                weights[k] = _likeliest(features, np.stack([truth, ~truth]))
-                thresholds[k] = best_thresholds(evidence @ weights[k], truth)[0]
+                features = np.stack([each, np.zeros_like(each)])
+                weights[k] = _likeliest(features, np.stack([truth, ~truth]), w)
+                thresholds[k] = best_thresholds(each @ weights[k], truth, w)[0]
         return cls(weights, thresholds)
 
     def cutoffs(self) -> Array:
@@ -137,27 +136,28 @@ class AnyOfMany(NamedTuple):
         return expit(self._logits(L).clip(-30, 30))
 
     def _logits(self, L: Array) -> Array:
-        return np.einsum("knf,kf->nk", _evidence(L), self.weights)
+        return np.einsum("knf,kf->nk", evidence(L), self.weights)
 
 
-def _evidence(L: Array) -> Array:
+def evidence(L: Array) -> Array:
     """Return each label's two leads and a 1, of shape (n_labels, n, 3)."""
     return np.stack([leads(L), L.mean(axis=0) - L, np.ones_like(L)], axis=-1)[:-1]
 
 
-def _likeliest(features: Array, truth: Array) -> Array:
+def _likeliest(features: Array, truth: Array, weights: Array) -> Array:
     """Fit a softmax of the weighted (n_outcomes, n, n_features) to (n_outcomes, n).
 
     All weights but the last are positive: more residual is never better evidence.
     """
     # Platt's targets, which keep the weights finite when nothing is misclassified.
-    doubt = 1 / (truth.shape[1] + 2)
-    targets = (1 - doubt) * truth + doubt / len(truth)
-    spread = np.r_[features[..., :-1].std(axis=(0, 1)) + 1e-12, 1]
+    doubt = 1 / (weights.sum() + 2)
+    targets = weights * ((1 - doubt) * truth + doubt / len(truth))
+    variances = np.average(features.var(axis=0), axis=0, weights=weights)
+    spread = np.r_[np.sqrt(variances[:-1]) + 1e-12, 1]
 
     def loss(theta: Array) -> tuple[float, Array]:
         logs = log_softmax(features @ (theta / spread), axis=0)
-        gradient = np.tensordot(np.exp(logs) - targets, features, 2) / spread
+        gradient = np.tensordot(weights * np.exp(logs) - targets, features, 2) / spread
         gradient[-1] += theta[-1] / 10  # a ridge, as sizes may hardly differ
         return theta[-1] ** 2 / 20 - np.sum(targets * logs), gradient
 

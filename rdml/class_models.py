@@ -1,4 +1,7 @@
-"""Fit a model of each class, by the convex route or by the paper's."""
+"""RD-STL's model of each class: a low-rank fit to its samples, on the unit sphere.
+
+A *block* is the samples of one class, or those that have one of several labels.
+"""
 
 import warnings
 from collections.abc import Sequence
@@ -8,14 +11,12 @@ import numpy as np
 from scipy.sparse import csr_array
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import normalize
-from sklearn.utils import gen_batches
 
 from rdml import pursuit, residuals, spectral
+from rdml._blocks import batches, by_blocks
 from rdml._typing import Array
-from rdml.estimators._blocks import by_blocks
-from rdml.estimators._units import feature_ranges
-from rdml.estimators.dictionary import RobustDictionaryLearning
-from rdml.scatter import principal_axes
+from rdml.scatter import principal_axes, span_coordinates
+from rdml.units import feature_ranges
 
 BACKGROUND_RANK = 300
 STACKED_ENTRIES = 2**21
@@ -29,7 +30,7 @@ class Sphere(NamedTuple):
     height: float
 
     @classmethod
-    def fit(cls, rows: Array, centre: bool) -> "Sphere":
+    def fit(cls, rows: Array, weights: Array, centre: bool) -> "Sphere":
         """Keep only each sample's direction, or its place among the (n, d) rows.
 
         To keep its place, features are centred and divided by their range, and get one
@@ -38,10 +39,10 @@ class Sphere(NamedTuple):
         ranges = feature_ranges(rows)
         if not centre:
             return cls(np.zeros_like(ranges), np.full_like(ranges, ranges.max()), 0)
-        mean, unit = rows.mean(axis=0, dtype=float), np.where(ranges, ranges, np.inf)
-        return cls(
-            mean, unit, float(np.linalg.norm((rows - mean) / unit) / len(rows) ** 0.5)
-        )
+        fractions, unit = weights / weights.sum(), np.where(ranges, ranges, np.inf)
+        mean = np.einsum("i,ij->j", fractions, rows)
+        squares = by_blocks(lambda block: np.sum(((block - mean) / unit) ** 2, 1), rows)
+        return cls(mean, unit, float(np.sqrt(fractions @ squares)))
 
     def columns(self, rows: Array) -> Array:
         """Return the (d + 1, n) unit vectors."""
@@ -56,6 +57,32 @@ class Sphere(NamedTuple):
         unit = np.where(np.isfinite(self.unit), self.unit, 0)
         rows = spectral.oriented(F[:-1] * (unit / unit.max())[:, None]).T
         return normalize(rows) if len(rows) else rows
+
+
+class View(NamedTuple):
+    """The labelled samples on one sphere, and a factor of the unlabelled ones there."""
+
+    sphere: Sphere
+    X: Array
+    others: Array
+
+    @classmethod
+    def of(cls, rows: Array, weights: Array, unlabelled: Array, centre: bool) -> "View":
+        """Map labelled and unlabelled (n, d) rows."""
+        sphere = Sphere.fit(rows, weights, centre)
+        X = sphere.columns(rows)
+        if not len(unlabelled):
+            return cls(sphere, X, X[:, :0])
+        others = residuals.signal_factor(sphere.columns(unlabelled), BACKGROUND_RANK)
+        return cls(sphere, X, others)
+
+    def in_span(self) -> "View":
+        """Rotate wide samples into their span, which changes no residual among them."""
+        parts, (d, n) = (self.X, self.others), self.X.shape
+        if d <= 2 * (n + self.others.shape[1]):
+            return self
+        gram = np.block([[a.T @ b for b in parts] for a in parts])
+        return View(self.sphere, *np.hsplit(span_coordinates(gram)[0], [n]))
 
 
 class Convex(NamedTuple):
@@ -84,28 +111,37 @@ class Paper(NamedTuple):
                 [residuals.lasso_residuals(X, D, rho) for D in self.factors]
                 for rho in rhos
             ]
-        )
+        ).round(9)  # classes can tie exactly, and rounding error must not decide
 
 
-def pursue(X: Array, members: Array, alpha: float, tol: float) -> list[Array]:
-    """Return a factor for each column of the (n, n_blocks) membership."""
-    sizes = members.sum(axis=0)
+def pursue(
+    X: Array, members: Array, weights: Array, alpha: float, tol: float
+) -> list[Array]:
+    """Fit each block by outlier pursuit, and return the factors of the fits.
+
+    `members` has shape (n, n_blocks), and says which samples each block holds. A
+    sample of weight w stands for w copies if it is scaled by √w, and its loss too.
+    """
+    sizes, totals = members.sum(axis=0), np.einsum("n,nk->k", weights, members)
     factors = [X[:, :0]] * len(sizes)
     for n in np.unique(sizes[sizes > 0]):  # blocks of one size are solved together
         alike = np.flatnonzero(sizes == n)
-        for batch in gen_batches(len(alike), 1 + STACKED_ENTRIES // (n * len(X))):
-            own = np.nonzero(members.T[alike[batch]])[1].reshape(-1, n)
-            Z = X.T[own].swapaxes(1, 2)
-            if (lam := alpha * n**0.5) > 1:
-                Z = _pursue_in_span(Z, lam, tol)
-            for k, Z_k in zip(alike[batch], Z, strict=True):
-                factors[k] = residuals.root_factor(Z_k, n)
+        for batch in batches(len(alike), 1 + STACKED_ENTRIES // (n * len(X))):
+            blocks = alike[batch]
+            own = np.nonzero(members.T[blocks])[1].reshape(-1, n)
+            roots = np.sqrt(weights[own])
+            Z = X.T[own].swapaxes(1, 2) * roots[:, None]
+            costs = roots / (alpha * np.sqrt(totals[blocks, None]))  # so that λ = 1
+            if costs.min() < 1:  # or else every sample is fitted exactly
+                Z = _pursue_in_span(Z, costs, tol)
+            for k, Z_k in zip(blocks, Z, strict=True):
+                factors[k] = residuals.root_factor(Z_k, totals[k])
     return factors
 
 
-def _pursue_in_span(X: Array, lam: float, tol: float) -> Array:
+def _pursue_in_span(X: Array, costs: Array, tol: float) -> Array:
     Q, R = np.linalg.qr(X) if X.shape[-2] > X.shape[-1] else (None, X)
-    Z, objective, bound = pursuit.outlier_pursuit(R, lam, tol)
+    Z, objective, bound = pursuit.outlier_pursuit(R, 1, tol, costs=costs)
     if np.any(objective[-1] - bound[-1] > tol * objective[-1]):
         message = f"Outlier pursuit did not close its duality gap to tol={tol}."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -113,14 +149,16 @@ def _pursue_in_span(X: Array, lam: float, tol: float) -> Array:
 
 
 class Training:
-    """Labelled unit columns, with the parts that many settings can share."""
+    """Some samples of a view, with the parts that many hyperparameters can share."""
 
     def __init__(
-        self, X: Array, members: Array, others: Array | None, tol: float
+        self, view: View, members: Array, some: Array, weights: Array, tol: float
     ) -> None:
-        self.X, self.members, self.others, self.tol = X, members, others, tol
-        self.means = X @ csr_array(members) / members.sum(axis=0).clip(1)
-        if self.means.shape[1] > len(X):  # only their span matters
+        self.X, self.others, self.tol = view.X[:, some], view.others, tol
+        self.members, self.weights = members[some], weights
+        weighted = csr_array(self.members).multiply(weights[:, None])
+        self.means = self.X @ weighted / weighted.sum(axis=0).clip(1e-300)
+        if self.means.shape[1] > len(self.X):  # only their span matters
             self.means = principal_axes(self.means, 1e-10)[1]
         self._solved: dict[float, list[Array]] = {}
         self._axes: tuple[Array, Array] | None = None
@@ -129,9 +167,9 @@ class Training:
         """Return the leading axes of the second moment plus the others' factor."""
         if self._axes is not None:  # cached_property would hold one lock for all folds
             return self._axes
-        F = self.X / self.X.shape[1] ** 0.5
-        if self.others is not None:
-            F = np.hstack([F, self.others])
+        F = np.hstack(
+            [self.X * np.sqrt(self.weights / self.weights.sum()), self.others]
+        )
         c, Q = principal_axes(F, 1e-10)
         self._axes = c[:BACKGROUND_RANK], Q[:, :BACKGROUND_RANK]
         return self._axes
@@ -153,18 +191,7 @@ class Training:
 
     def _factors(self, alpha: float) -> list[Array]:
         if alpha not in self._solved:
-            self._solved[alpha] = pursue(self.X, self.members, alpha, self.tol)
+            self._solved[alpha] = pursue(
+                self.X, self.members, self.weights, alpha, self.tol
+            )
         return self._solved[alpha]
-
-
-def paper_model(
-    X: Array, members: Array, unlabelled: Array, learner: RobustDictionaryLearning
-) -> Paper:
-    """Learn one dictionary for all the blocks, and read off each class's atoms."""
-    samples, blocks = np.nonzero(members)
-    rows = np.vstack([X.T[samples], unlabelled.T])
-    labels = np.r_[blocks, np.full(unlabelled.shape[1], members.shape[1])]
-    learner.set_params(n_atoms=min(learner.n_atoms or 1, len(rows))).fit(rows, labels)
-    support = np.zeros((members.shape[1] + 1, len(learner.components_)), bool)
-    support[np.unique(labels)] = learner.support_
-    return Paper([learner.components_[used].T for used in support[:-1]])

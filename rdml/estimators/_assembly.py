@@ -1,0 +1,114 @@
+"""Build the classifier's pipeline, fitting each step once for all the trials."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from rdml._blocks import by_blocks
+from rdml._typing import Array
+from rdml._validation import float_type
+from rdml.estimators import steps
+from rdml.estimators.denoiser import LowRankDenoiser
+from rdml.selection.classifier import class_marks
+from rdml.selection.samples import TuningSet
+from rdml.selection.search import Settings
+
+Chain = list[tuple[str, Any]]
+
+
+class Features:
+    """The steps that may come before the metric, for the rows of a tuning set.
+
+    `repairs` maps the name of each repair that `setting` allows to its steps, and to
+    the rows that they give. The default is first.
+    """
+
+    def __init__(
+        self, tuning: TuningSet, setting: str | None, seed: int, verbose: bool
+    ) -> None:
+        rows = tuning.data.rows
+        self.repairs: dict[str | None, tuple[Chain, Array]] = {}
+        self._fitted: dict[tuple, steps.Step] = {}
+        if setting is None:
+            self.repairs[None] = [], through([], rows)
+            return
+        loss = "mixture" if setting == "auto" else setting
+        denoiser = LowRankDenoiser(loss, random_state=seed, verbose=verbose).fit(rows)
+        denoiser.set_params(verbose=False)
+        # A table, or images with some of a table's features.
+        if denoiser._own.any() and len(
+            marks := class_marks(denoiser._unusual(rows), tuning.samples)
+        ):
+            denoiser.set_params(keep=marks).fit(rows)
+        repaired, damage = denoiser._repair(rows)
+        # The repair is the default, as it costs clean data little, and clean training
+        # samples say nothing of damaged queries.
+        self.repairs[loss] = [("repair", denoiser)], repaired
+        if setting == "auto":
+            step = steps.GuardedRepair(clone(denoiser))
+            step._fit_behind(denoiser, rows, damage)
+            self.repairs[None] = (
+                [("repair", step)],
+                step._apply(rows, (repaired, damage)),
+            )
+
+    def __call__(self, settings: Settings) -> tuple[Chain, Array]:
+        """Return the fitted steps for some hyperparameters, and the rows they give."""
+        chain, rows = self.repairs[settings["repair"]]
+        later: dict[str, steps.Step] = {}
+        if settings["power"] != 1:
+            later["power"] = steps.SignedPower(settings["power"])
+        if settings["edges"]:
+            later["edges"] = steps.EdgeFeatures(settings["edges"], levelled(settings))
+        key: tuple = (settings["repair"],)
+        for name, step in later.items():
+            if (key := (*key, name, *vars(step).values())) not in self._fitted:
+                self._fitted[key] = step.fit(rows)
+            chain = [*chain, (name, self._fitted[key])]
+            rows = self._fitted[key]._apply(rows)
+        return chain, rows
+
+
+def levelled(settings: Settings) -> bool:
+    """Tell whether overall strength is a nuisance, as it is where the cosine wins."""
+    return settings["distance"] == "cosine"
+
+
+def fit_chain(
+    chain: Chain, rows: Array, y: Array, weights: Array
+) -> tuple[Chain, Array]:
+    """Fit copies of the metric and what follows it, to weighted (n, d) features.
+
+    Returns those steps, and the rows as the last of them gets them.
+    """
+    (name, metric), *rest = chain
+    codes = np.unique(y, return_inverse=True)[1]
+    fitted = [(name, clone(metric).fit(rows, codes, weights))]
+    for name, step in rest:
+        rows = through(fitted[-1:], rows)
+        extra = (y, weights) if isinstance(step, steps.NeighbourVote) else ()
+        fitted.append((name, clone(step).fit(rows, *extra)))
+    return fitted, rows
+
+
+def through(
+    chain: Chain,
+    rows: Array,
+    title: str | None = None,
+    width: int = 0,
+    reduce: Callable[[Array], Array] = np.asarray,
+) -> Array:
+    """Pass checked rows through fitted steps, a bounded number at a time.
+
+    A result of this `width` is not kept whole, but goes to `reduce` block by block.
+    """
+
+    def work(block: Array) -> Array:
+        block = block.astype(float_type(block), copy=False)
+        for _, step in chain:
+            block = step._apply(block)
+        return reduce(block)
+
+    return by_blocks(work, rows, width=width, title=title) if chain else work(rows)

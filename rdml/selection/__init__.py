@@ -1,0 +1,1 @@
+"""Choose hyperparameters and thresholds on held-out samples. Samples are rows."""

@@ -1,0 +1,177 @@
+"""Choose RD-STL's hyperparameters, and hold out samples for its calibration."""
+
+from collections.abc import Callable
+from itertools import chain, groupby
+
+import numpy as np
+
+from rdml._blocks import batches, side_by_side
+from rdml._typing import Array
+from rdml._validation import Labelled
+from rdml.calibration import HeldOut, best_thresholds, evidence, own_over_rival
+from rdml.class_models import Convex, Paper, Training, View
+from rdml.selection import splits
+from rdml.selection.samples import Samples
+from rdml.selection.search import (
+    Search,
+    Settings,
+    Trial,
+    grid,
+    median,
+    options,
+    smooth_hits,
+)
+
+# Ties go to the first value of each.
+ALPHAS = (0.15, 0.05, 0.25, 0.35, 0.45)
+BACKGROUNDS = (1e3, 0.0, 1e2, 1e4)
+FOCUSES = (3.0, 0.0, 30.0)
+RHOS = (0.01, 0.001, 0.1, 1.0)
+LASSO_PENALTIES = (0.01, 0.003, 0.03, 0.1)
+UNTUNED = {"centre": True, "alpha": 0.15, "background": 1e3, "focus": 3.0, "rho": 0.01}
+ENOUGH_QUERIES = 400
+MAX_CALIBRATION_ENTRIES = 2_000_000
+
+
+class DictionaryTuner:
+    """Labelled samples with their splits. `members` says which each block holds."""
+
+    def __init__(
+        self,
+        data: Labelled,
+        samples: Samples,
+        members: Array,
+        tol: float,
+        verbose: bool,
+    ) -> None:
+        self.samples = samples
+        self.members = members
+        self.tol = tol
+        self.verbose = verbose
+        self.multi_label = data.labels.ndim > 1
+        # Rows with several labels are too varied to stratify.
+        strata = samples._replace(y=samples.y * (not self.multi_label))
+        by_size = np.argsort(members.sum(axis=0), kind="stable")
+        rarest = members[:, by_size].argmax(axis=1)
+        self.splits = [
+            split._replace(train=splits.gallery_of(split.train, rarest))
+            for split in splits.of_rows(strata, data)
+        ]
+
+    def training(self, view: View, some: Array) -> Training:
+        """Return some of the samples, ready to learn from."""
+        return Training(view, self.members, *self.samples.merged(some), self.tol)
+
+    def choose(
+        self,
+        views: dict[bool, View],
+        wanted: Settings,
+        lasso: bool,
+        class_weights: Array,
+    ) -> tuple[Settings, dict[str, Array] | None]:
+        """Settle each "auto", and return the choices with the table of trials.
+
+        With `lasso` the convex atoms are judged by the paper's rule, which has no
+        metric.
+        """
+        wanted = wanted | ({"background": 0.0, "focus": 0.0} if lasso else {})
+        if "auto" not in wanted.values() or not self.splits:
+            return {
+                k: UNTUNED[k] if v == "auto" else v for k, v in wanted.items()
+            }, None
+        counts = (len(held) for _, held in self.splits)
+        chosen = splits.first_few(self.splits, counts, ENOUGH_QUERIES)
+        queries = [held[: splits.MAX_QUERIES] for _, held in chosen]
+        own = self.members[asked := np.concatenate(queries)].T
+        weights = self.samples.weights[asked]
+        weights = (
+            weights
+            if self.multi_label
+            else weights * (class_weights @ own).clip(1e-300)
+        )
+        folds = {
+            centre: [self.training(view, train) for train, _ in chosen]
+            for centre, view in views.items()
+        }
+
+        def try_rhos(batch: list[Settings]) -> list[Trial]:
+            centre, alpha, background, focus, _ = batch[0].values()
+            L, rhos = [], [settings["rho"] for settings in batch]
+            for fold, part in zip(folds[centre], queries, strict=True):
+                model = (
+                    fold.atoms(alpha) if lasso else fold.model(alpha, background, focus)
+                )
+                L.append(model.log_residuals(views[centre].X[:, part], rhos))
+            each = zip(batch, np.dstack(L), strict=True)
+            return [self._trial(settings, L, own, weights) for settings, L in each]
+
+        def try_metrics(job: list[Settings]) -> list[Trial]:
+            alike = groupby(job, key=lambda settings: settings | {"rho": None})
+            return [trial for _, batch in alike for trial in try_rhos(list(batch))]
+
+        def run(candidates: list[Settings]) -> list[Trial]:
+            """Give each fit of the classes a job, as all its metrics can share it."""
+            fits = groupby(candidates, key=lambda each: (each["centre"], each["alpha"]))
+            jobs = [list(job) for _, job in fits]
+            title = "tuning" if self.verbose else None
+            size = next(iter(views.values())).X.size
+            return list(chain(*side_by_side(try_metrics, jobs, size, title)))
+
+        alphas, search = options(wanted["alpha"], ALPHAS), Search(run)
+        rhos = options(wanted["rho"], LASSO_PENALTIES if lasso else RHOS)
+        # The background and the focus interact, so neither can be chosen first.
+        first = len(alphas) if lasso else 1
+        search.stage(
+            grid(
+                wanted,
+                centre=views,
+                alpha=alphas[:first],
+                background=options(wanted["background"], BACKGROUNDS),
+                focus=options(wanted["focus"], FOCUSES),
+                rho=rhos,
+            )
+        )
+        search.stage(grid(search.best.settings, alpha=alphas[first:], rho=rhos))
+        return search.best.settings, search.table()
+
+    def hold_out(
+        self, view: View, learn: Callable[[View, Training], Convex | Paper], rho: float
+    ) -> tuple[HeldOut, Array]:
+        """Return some held-out samples to calibrate on, and every residual ratio."""
+        members, samples = self.members, self.samples
+        fraction = MAX_CALIBRATION_ENTRIES / members.size
+        ratios = np.full(len(members), np.nan)
+
+        def score(split: splits.Split) -> list[HeldOut]:
+            model, found = learn(view, self.training(view, split.train)), []
+            modelled = np.c_[members[split.train].any(axis=0)]
+            for batch in batches(len(split.held), splits.MAX_QUERIES):
+                part = split.held[batch]
+                (L,), own = model.log_residuals(view.X[:, part], [rho]), members[part].T
+                ratios[part] = np.exp(own_over_rival(L, own) / 2)
+                some = np.arange(len(part)) < fraction * len(part)
+                weights = samples.weights[part[some]]
+                found.append(
+                    HeldOut(L[:, some], own[:, some], modelled & some[some], weights)
+                )
+            return found
+
+        none, title = members[:0].T, "calibrating" if self.verbose else None
+        found = [HeldOut(none.astype(float), none, none, np.zeros(0))]
+        found += chain(*side_by_side(score, self.splits, view.X.size, title))
+        by_original = np.full(samples.copies.max() + 1, np.nan)
+        by_original[samples.copies[samples.originals]] = ratios[samples.originals]
+        ratios = np.where(np.isnan(ratios), by_original[samples.copies], ratios)
+        return HeldOut._make(map(np.hstack, zip(*found, strict=True))), ratios
+
+    def _trial(self, settings: Settings, L: Array, own: Array, weights: Array) -> Trial:
+        """Score by smoothed accuracy, or by each label's best F1 of either evidence."""
+        if self.multi_label:
+            leads = evidence(L)[..., :2].transpose(2, 0, 1)
+            f1 = best_thresholds(leads, own[:-1], weights)[1].max(axis=0)
+            return Trial(settings, f1, np.ones_like(f1))
+        margins = -np.tanh(own_over_rival(L, own) / 2)
+        # A strong background leaves a few margins far larger than the rest. Their
+        # spread would blur the others towards 1/2, and flatter a poor model.
+        size = median(np.abs(margins), weights)
+        return Trial(settings, smooth_hits(margins, size), weights)
