@@ -23,6 +23,7 @@ parts:
     chapters:
       - file: book/robust/irls
       - file: book/robust/repair
+      - file: book/robust/probabilities
   - caption: Self-taught learning
     numbered: 1
     chapters:
