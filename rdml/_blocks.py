@@ -21,6 +21,11 @@ def batches(n: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, n)) for start in range(0, n, size)]
 
 
+def evenly(rows: Array, most: int = 1000) -> Array:
+    """Return a view of at most this many rows, evenly spaced."""
+    return rows[:: 1 + len(rows) // most]
+
+
 def by_blocks(
     work: Callable[..., Array], *arrays: Array, width: int = 0, title: str | None = None
 ) -> Array:

@@ -16,7 +16,7 @@ from rdml import pursuit, residuals, spectral
 from rdml._blocks import batches, by_blocks
 from rdml._typing import Array
 from rdml.scatter import principal_axes, span_coordinates
-from rdml.units import feature_ranges
+from rdml.units import divisors, feature_ranges
 
 BACKGROUND_RANK = 300
 STACKED_ENTRIES = 2**21
@@ -39,7 +39,7 @@ class Sphere(NamedTuple):
         ranges = feature_ranges(rows)
         if not centre:
             return cls(np.zeros_like(ranges), np.full_like(ranges, ranges.max()), 0)
-        fractions, unit = weights / weights.sum(), np.where(ranges, ranges, np.inf)
+        fractions, unit = weights / weights.sum(), divisors(ranges)
         mean = np.einsum("i,ij->j", fractions, rows)
         squares = by_blocks(lambda block: np.sum(((block - mean) / unit) ** 2, 1), rows)
         return cls(mean, unit, float(np.sqrt(fractions @ squares)))

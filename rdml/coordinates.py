@@ -8,7 +8,7 @@ import numpy as np
 from rdml import scatter
 from rdml._blocks import batches
 from rdml._typing import Array
-from rdml.units import feature_ranges
+from rdml.units import divisors, feature_ranges
 
 BLOCK_ENTRIES = 2**22
 
@@ -32,7 +32,7 @@ class Coordinates(NamedTuple):
     @classmethod
     def of(cls, mean: Array, ranges: Array, scale: bool) -> "Coordinates":
         """Take each feature's own range as its unit if `scale`, and else the widest."""
-        units = np.where(ranges, ranges, np.inf) if scale else ranges.max()
+        units = divisors(ranges) if scale else ranges.max()
         return cls(mean, np.ones_like(ranges) / units, ranges > 0)
 
     def blocks(

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rdml._blocks import evenly
 from rdml._typing import Array
 
 FAR = 10  # training ranges
@@ -22,7 +23,7 @@ class Extent(NamedTuple):
     @classmethod
     def of(cls, rows: Array) -> "Extent":
         """Measure an even sample of (n, d) rows, which may hold NaN."""
-        some = rows[:: 1 + len(rows) // 1000]
+        some = evenly(rows)
         low, high = (f.reduce(some).astype(float) for f in (np.fmin, np.fmax))
         ranges = np.nan_to_num(high - low)
         # A feature that hardly varied gives no unit to go by.
@@ -31,7 +32,7 @@ class Extent(NamedTuple):
 
     def mismatch(self, rows: Array) -> str | None:
         """Say how (n, d) rows lie far outside the extent, if they do."""
-        some = rows[:: 1 + len(rows) // 32]
+        some = evenly(rows, 32)
         far = (some < self.low - self.margin) | (some > self.high + self.margin)
         counts = far.sum(axis=0)
         j = counts.argmax()

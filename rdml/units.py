@@ -25,6 +25,11 @@ def feature_ranges(X: Array) -> Array:
     return ranges
 
 
+def divisors(ranges: Array) -> Array:
+    """Return the ranges with ∞ for 0, so that a constant feature divides to 0."""
+    return np.where(ranges, ranges, np.inf)
+
+
 class Units(NamedTuple):
     """How the denoiser measures features: as (x − offset)/unit."""
 

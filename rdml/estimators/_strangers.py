@@ -8,14 +8,14 @@ import numpy as np
 from sklearn.metrics import pairwise_distances_argmin_min
 
 from rdml import posterior
-from rdml._blocks import by_blocks
+from rdml._blocks import by_blocks, evenly
 from rdml._typing import Array
 from rdml._validation import Labelled
 from rdml.estimators._assembly import Chain, fit_chain, through
 from rdml.selection import metric
 from rdml.selection.samples import describe
 from rdml.selection.splits import MAX_QUERIES
-from rdml.units import robust_units, spans
+from rdml.units import divisors, robust_units, spans
 
 N_FOLDS = 10  # with fewer, a fold's smaller gallery makes the threshold too lenient
 FLOOR = 0.01  # under each distance, or rounding would decide a training sample's score
@@ -28,9 +28,9 @@ def scorer(chain: Chain, rows: Array, known: Array | slice = slice(None)) -> Cal
     `chain` is a whole pipeline, fitted to the `known` ones of the (n, d) training rows.
     """
     vote, repair = chain[-1][1], chain[:1] if chain[0][0] == "repair" else []
-    pixels = robust_units(rows[:: 1 + len(rows) // 1000], "auto", True).shared
+    pixels = robust_units(evenly(rows), "auto", True).shared
     low, ranges = np.fmin.reduce(rows).astype(float), spans(rows)
-    units = ranges.max() if pixels else np.where(ranges, ranges, np.inf)
+    units = ranges.max() if pixels else divisors(ranges)
 
     def plain(block: Array) -> Array:
         """Fill in only what is missing, since repair makes strangers look familiar."""

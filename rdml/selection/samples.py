@@ -12,15 +12,13 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from rdml import neighbours
-from rdml._blocks import by_blocks
+from rdml._blocks import by_blocks, evenly
 from rdml._typing import Array
 from rdml._validation import Labelled
-from rdml.units import spans
+from rdml.units import divisors, spans
 
 TUNING_ROWS, LEAST_OF_A_CLASS = 20_000, 10
-SKETCH_WIDTH = (
-    32  # random sums of features, in which distances are good to about a fifth
-)
+SKETCH_WIDTH = 32  # random sums of features, which give distances to about a fifth
 MOST_COPIES = 32
 COPY_RATIO = 0.25  # a copy is this much nearer than the next sample
 LEAST_COPIED = 0.2  # a smaller fraction of samples has such a neighbour by chance
@@ -122,7 +120,7 @@ def fingerprint(rows: Array) -> tuple[Array, Array]:
     feature's range. A projection breaks ties. NaN counts as the middle.
     """
     ranges, d = spans(rows), rows.shape[1]
-    units, rng = np.where(ranges, ranges, np.inf), np.random.RandomState(0)
+    units, rng = divisors(ranges), np.random.RandomState(0)
     middle = np.fmin.reduce(rows) + ranges / 2
     direction, signs = rng.rand(d) - 0.5, rng.choice([-1, 1], d)
     # A blank pixel's range is only noise, which must not count as much as a picture.
@@ -178,7 +176,7 @@ def near_copies(sketch: Array, y: Array) -> Array:
         return np.where(inside, found[:, :-1], asked)
 
     everyone = np.arange(n)[:, None]
-    some = everyone[:: 1 + n // 64]
+    some = evenly(everyone, 64)
     if np.mean(np.any(links(some) != some, axis=1)) < LEAST_COPIED:
         return np.arange(n)
     ends = by_blocks(links, everyone, width=n)
@@ -190,7 +188,7 @@ def thin(rows: Array, y: Array, count: int, ranges: Array) -> Array:
     """Choose about `count` of (n, d) rows, evenly along a line through each class."""
     sizes = np.bincount(y)
     direction = np.random.RandomState(0).randn(len(ranges))
-    direction /= np.where(ranges, ranges, np.inf)
+    direction /= divisors(ranges)
     heights = by_blocks(lambda block: block @ direction, rows, width=8 * len(ranges))
     gaps = np.isnan(heights)
     heights[gaps] = np.nan_to_num(rows[gaps]) @ direction
