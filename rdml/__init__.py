@@ -10,6 +10,7 @@ from types import ModuleType
 
 from rdml import (
     alm,
+    damage,
     datasets,
     edges,
     evaluation,
@@ -21,6 +22,7 @@ from rdml import (
     mixture,
     outliers,
     overreach,
+    patches,
     posterior,
     proximal,
     pursuit,
@@ -33,6 +35,7 @@ from rdml.estimators.classifier import RDMLClassifier
 from rdml.estimators.denoiser import LowRankDenoiser
 from rdml.estimators.dictionary import RobustDictionaryLearning
 from rdml.estimators.pairs import RDMLPairs
+from rdml.estimators.patch_features import PatchFeatures
 from rdml.estimators.rdml import RDML
 from rdml.estimators.rdstl import RDSTL
 
@@ -41,10 +44,12 @@ __all__ = [
     "RDML",
     "RDSTL",
     "LowRankDenoiser",
+    "PatchFeatures",
     "RDMLClassifier",
     "RDMLPairs",
     "RobustDictionaryLearning",
     "alm",
+    "damage",
     "datasets",
     "edges",
     "evaluation",
@@ -56,6 +61,7 @@ __all__ = [
     "mixture",
     "outliers",
     "overreach",
+    "patches",
     "posterior",
     "proximal",
     "pursuit",

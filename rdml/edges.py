@@ -35,6 +35,24 @@ def sharpen(X: Array, c: Array, Q: Array, eps: float) -> Array:
     return X - np.matmul(Q * cuts, Q.T @ X, order="F")
 
 
+def leading_axes(rows: Array, r: int) -> tuple[Array, Array]:
+    """Estimate the leading eigenpairs of a second moment, by a randomised SVD.
+
+    Parameters
+    ----------
+    rows : ndarray of shape (n, d)
+    r : int
+
+    Returns
+    -------
+    c : ndarray of shape (r,)
+    Q : ndarray of shape (d, r)
+        Fewer, if n or d is below r.
+    """
+    _, s, Qt = randomized_svd(rows, r, n_iter=2, random_state=0)
+    return s**2 / len(rows), Qt.T
+
+
 def rectify(U: Array) -> Array:
     """Stack the roots of U's positive and negative parts.
 
@@ -71,9 +89,8 @@ class EdgeFilter(NamedTuple):
         X = np.divide(rows, unit, dtype=float)
         X = normalize(X, copy=False) if level else X
         X -= (mean := X.mean(axis=0))
-        _, s, Qt = randomized_svd(X, N_AXES, n_iter=2, random_state=0)
         eps = ridge * variance(X) / X.size or 1
-        return cls(level, unit, mean, s**2 / len(X), Qt.T, eps)
+        return cls(level, unit, mean, *leading_axes(X, N_AXES), eps)
 
     def features(self, rows: Array) -> Array:
         """Return the (n, 2d) features of (n, d) rows."""

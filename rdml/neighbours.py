@@ -33,6 +33,24 @@ def unit_rows(Z: Array) -> Array:
     return Z / np.sqrt(squared_lengths(Z)).clip(1e-30)[:, None]
 
 
+def joined(A: Array, B: Array, weight: float) -> Array:
+    """Join two views, so that inner products are (cos_A + weight·cos_B)/(1 + weight).
+
+    Parameters
+    ----------
+    A : ndarray of shape (n, a)
+    B : ndarray of shape (n, b)
+    weight : float
+        From 0, for A alone, to ∞, for B alone.
+
+    Returns
+    -------
+    ndarray of shape (n, a + b)
+    """
+    share = 1 - 1 / (1 + float(weight))
+    return np.hstack([(1 - share) ** 0.5 * unit_rows(A), share**0.5 * unit_rows(B)])
+
+
 def squared_distances(queries: Array, gallery: Array) -> Array:
     """Return ‖q‖² − 2qᵀg + ‖g‖² for every query and gallery sample.
 

@@ -11,7 +11,7 @@ from rdml._typing import Array
 from rdml._validation import float_type
 from rdml.estimators import steps
 from rdml.estimators.denoiser import LowRankDenoiser
-from rdml.selection.classifier import class_marks
+from rdml.selection.classifier import class_marks, features_key
 from rdml.selection.samples import TuningSet
 from rdml.selection.search import Settings
 
@@ -22,15 +22,22 @@ class Features:
     """The steps that may come before the metric, for the rows of a tuning set.
 
     `repairs` maps the name of each repair that `setting` allows to its steps, and to
-    the rows that they give. The default is first.
+    the rows that they give. The default is first. For a stack, `images` has the fitted
+    step that flattens it and the unfitted one that describes it; for rows it is empty.
     """
 
     def __init__(
-        self, tuning: TuningSet, setting: str | None, seed: int, verbose: bool
+        self,
+        tuning: TuningSet,
+        setting: str | None,
+        images: Chain,
+        seed: int,
+        verbose: bool,
     ) -> None:
         rows = tuning.data.rows
         self.repairs: dict[str | None, tuple[Chain, Array]] = {}
-        self._fitted: dict[tuple, steps.Step] = {}
+        self._images = images
+        self._last: tuple[tuple, Chain, Array] = (), [], rows
         if setting is None:
             self.repairs[None] = [], through([], rows)
             return
@@ -46,7 +53,7 @@ class Features:
         # The repair is the default, as it costs clean data little, and clean training
         # samples say nothing of damaged queries.
         self.repairs[loss] = [("repair", denoiser)], repaired
-        if setting == "auto":
+        if setting == "auto" and not images:
             step = steps.GuardedRepair(clone(denoiser))
             step._fit_behind(denoiser, rows, damage)
             self.repairs[None] = (
@@ -56,19 +63,28 @@ class Features:
 
     def __call__(self, settings: Settings) -> tuple[Chain, Array]:
         """Return the fitted steps for some hyperparameters, and the rows they give."""
+        if (key := features_key(settings)) != self._last[0]:
+            self._last = key, *self._build(settings)
+        return self._last[1:]
+
+    def _build(self, settings: Settings) -> tuple[Chain, Array]:
         chain, rows = self.repairs[settings["repair"]]
-        later: dict[str, steps.Step] = {}
+        later: Chain = []
         if settings["power"] != 1:
-            later["power"] = steps.SignedPower(settings["power"])
+            later.append(("power", steps.SignedPower(settings["power"])))
         if settings["edges"]:
-            later["edges"] = steps.EdgeFeatures(settings["edges"], levelled(settings))
-        key: tuple = (settings["repair"],)
-        for name, step in later.items():
-            if (key := (*key, name, *vars(step).values())) not in self._fitted:
-                self._fitted[key] = step.fit(rows)
-            chain = [*chain, (name, self._fitted[key])]
-            rows = self._fitted[key]._apply(rows)
-        return chain, rows
+            edges = steps.EdgeFeatures(settings["edges"], levelled(settings))
+            later.append(("edges", edges))
+        for name, step in [*later, *self._images[1:]]:
+            chain = [*chain, (name, clone(step).fit(rows))]
+            rows = through(chain[-1:], rows)
+        return [*self._images[:1], *chain], rows
+
+
+def views(chain: Chain, rows: Array) -> list[Array]:
+    """Split the output of some steps into features and pixels, if it has both."""
+    step = dict(chain).get("features")
+    return np.hsplit(rows, [-step.n_pixels_]) if step else [rows]
 
 
 def levelled(settings: Settings) -> bool:

@@ -27,7 +27,7 @@ def scorer(chain: Chain, rows: Array, known: Array | slice = slice(None)) -> Cal
 
     `chain` is a whole pipeline, fitted to the `known` ones of the (n, d) training rows.
     """
-    vote, repair = chain[-1][1], chain[:1] if chain[0][0] == "repair" else []
+    vote, repair = chain[-1][1], [step for step in chain if step[0] == "repair"]
     pixels = robust_units(evenly(rows), "auto", True).shared
     low, ranges = np.fmin.reduce(rows).astype(float), spans(rows)
     units = ranges.max() if pixels else divisors(ranges)

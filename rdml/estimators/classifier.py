@@ -17,11 +17,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from rdml import _validation, losses, posterior
+from rdml import _stacks, _validation, losses, posterior
 from rdml._typing import Array, Seed
 from rdml._validation import Labelled
-from rdml.estimators import _strangers, steps
-from rdml.estimators._assembly import Chain, Features, fit_chain, through
+from rdml.estimators import _strangers, image_steps, steps
+from rdml.estimators._assembly import Chain, Features, fit_chain, through, views
 from rdml.estimators._base import Estimator
 from rdml.estimators.denoiser import LowRankDenoiser
 from rdml.estimators.rdml import RDML
@@ -38,6 +38,7 @@ SETTINGS = (
     "power",
     "vote",
     "edges",
+    "pixel_weight",
 )
 USUAL_NEIGHBOURS = {
     "calibrated": posterior.N_NEIGHBOURS,
@@ -59,6 +60,10 @@ class RDMLClassifier(
     the probabilities, and show which labels are probably wrong. :meth:`explain` tells
     what was chosen, and why.
 
+    A stack of images takes another route. After their repair, they are described by
+    :class:`PatchFeatures`, with the directions that damage moves turned down. One
+    metric is learned of these and one of the pixels, and their cosines are added.
+
     A fitted model holds a copy of its training samples and labels, for `partial_fit`
     and `is_known`. So does its pickle.
 
@@ -68,17 +73,28 @@ class RDMLClassifier(
         The loss of a :class:`LowRankDenoiser`, or None to leave all samples as they
         are. "auto" is "mixture", unless None is clearly better. Even then a sample with
         NaN, or one that looks more damaged than the training samples did, goes to the
-        mixture. In a table, a feature whose outliers mark a class is never repaired.
+        mixture. In a table, a feature whose outliers mark a class is never repaired. A
+        stack always gets the mixture.
     power : float or "auto", default="auto"
         Repaired values are raised to this power, and keep their signs. "auto" tries 1
-        and, unless X has negative values, 0.5, which evens out strong light.
+        and, unless X has negative values, 0.5, which evens out strong light. For a
+        stack it is 1.
     edges : float, None or "auto", default="auto"
         A number replaces the d values by 2d edge features; see :mod:`rdml.edges`. It
         is the filter's ε over the mean variance, so a smaller one sharpens more.
         "auto" tries None and, on 256 or more features with no negative values, a number
         from 3 to 30. It is None if `shrinkage` is given, or `scale_features` is True.
+        A stack has `features` instead.
+    features : transformer of stacks, optional
+        Describes each image of a stack, and is ignored for flat rows. By default
+        ``PatchFeatures()``. It is cloned, and fitted to the repaired images; to keep
+        one that you fitted to other pictures, wrap it in ``FrozenEstimator``.
+    pixel_weight : float or "auto", default="auto"
+        For a stack, the weight of the pixels' cosine, where that of the features has
+        weight 1. "auto" is 0.45 times the squared ratio of their held-out accuracies,
+        unless the features alone (0) or the pixels alone (∞) are five points better.
     distance : {"auto", "euclidean", "cosine"}, default="auto"
-        The distance in the learned space.
+        The distance in the learned space. For a stack it is the cosine.
     n_neighbors : int or "auto", default="auto"
         "auto" is 20 for the calibrated vote and 15 for kriging. For the plain vote it
         is the most accurate of 1, 3, 5, 9, 15 and 25.
@@ -90,8 +106,8 @@ class RDMLClassifier(
     shrinkage, strength : float or "auto", default="auto"
     scale_features : bool or "auto", default="auto"
     cv : "auto", int, splitter or iterable of splits, default="auto"
-        These four are as in :class:`RDML`, but "auto" does not scale edge features, and
-        `cv` cannot be "classes".
+        These four are as in :class:`RDML`, but "auto" scales neither edge features
+        nor a stack, and `cv` cannot be "classes".
     class_weight : dict or "balanced", optional
         Multiplies each class's probability. "balanced" treats the classes as equally
         common, which gives the best mean recall.
@@ -103,17 +119,19 @@ class RDMLClassifier(
     ----------
     pipeline_ : sklearn.pipeline.Pipeline
         The fitted steps, from :mod:`rdml.estimators.steps`: "repair", "power", "edges",
-        "metric", "length" and "vote", less any that would do nothing.
+        "metric", "length" and "vote", less any that would do nothing. For a stack,
+        "flatten" comes first and "features" replaces "edges"; these and its "metric"
+        are from :mod:`rdml.estimators.image_steps`.
     repair_ : str or None
-    edges_ : float or None
+    edges_, pixel_weight_ : float or None
     distance_, vote_ : str
     n_neighbors_ : int
     power_, shrinkage_, strength_ : float
         The settings used, whether given or chosen.
     denoiser_ : LowRankDenoiser or None
         The denoiser whose loss is ``repair_``.
-    metric_ : RDML
-        Fitted to the samples after their repair, power and edge features.
+    metric_ : RDML or JoinedMetric
+        Fitted to what the steps before it give. A stack's holds two RDMLs.
     label_noise_ : float
         For the calibrated vote, the estimated fraction of labels that are wrong. Where
         classes overlap, some of that is counted too.
@@ -149,6 +167,8 @@ class RDMLClassifier(
         repair: str | None = "auto",
         power: float | str = "auto",
         edges: float | str | None = "auto",
+        features: Any = None,
+        pixel_weight: float | str = "auto",
         distance: str = "auto",
         n_neighbors: int | str = "auto",
         vote: str = "auto",
@@ -163,6 +183,8 @@ class RDMLClassifier(
         self.repair = repair
         self.power = power
         self.edges = edges
+        self.features = features
+        self.pixel_weight = pixel_weight
         self.distance = distance
         self.n_neighbors = n_neighbors
         self.vote = vote
@@ -186,8 +208,10 @@ class RDMLClassifier(
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            NaN means missing, unless ``repair=None``. From 40,000 rows the settings
-            are chosen on a sample, unless `cv` is your own splits.
+            Or a stack of images, of shape (n_samples, height, width) or (n_samples,
+            height, width, 3); every other method then takes images of that size. NaN
+            means missing, unless ``repair=None``. From 40,000 rows the settings are
+            chosen on a sample, unless `cv` is your own splits.
         y : array-like of shape (n_samples,)
             Labels of at least two classes, one of which has two samples or more.
         sample_weight, groups : array-like of shape (n_samples,), optional
@@ -197,13 +221,17 @@ class RDMLClassifier(
         -------
         self
         """
+        seed, X = _validation.integer_seed(self.random_state), _stacks.as_array(X)
+        images = self._image_steps(X, seed) if _stacks.is_stack(X) else []
+        X = _flat(X, images)
         data = self._labelled(X, y, sample_weight, groups)
         _validation.encode_labels(data.labels)  # for its errors
         self._check_settings(*data.rows.shape)
-        seed = _validation.integer_seed(self.random_state)
+        wanted = self._wanted(data.rows, bool(images))
         tuning = TuningSet.of(data, seed)
-        features = Features(tuning, self.repair, seed, self.verbose)  # fits the repair
-        wanted, repairs = self._wanted(data.rows), list(features.repairs)
+        # This fits the repair.
+        features = Features(tuning, self.repair, images, seed, self.verbose)
+        repairs = list(features.repairs)
         self.cv_results_ = self._learn(data, tuning, wanted, repairs, features, seed)
 
         self._note_input(X, data.rows)
@@ -243,8 +271,7 @@ class RDMLClassifier(
             raise ValueError(f"y has labels that are not in classes: {others[:5]}.")
         if not hasattr(self, "pipeline_"):
             return self.fit(X, y, sample_weight)
-        self._queries(X)
-        data = self._labelled(X, y, sample_weight)
+        data = self._labelled(self._queries(X), y, sample_weight)
         _validation.check_labels(data.labels)
         data, front = self._training_data().plus(data), self._halves()[0]
         tuning = TuningSet.of(data, self._seed)
@@ -253,6 +280,8 @@ class RDMLClassifier(
         wanted |= {name: getattr(self, name) for name in METRIC_SETTINGS}
         if not self.edges_:  # which are levelled for one distance
             wanted["distance"] = self.distance
+        if self.pixel_weight_ is not None:
+            wanted |= self._for_images()
         repairs = [self.repair_]
         self._learn(data, tuning, wanted, repairs, lambda _: (front, rows), self._seed)
         return self
@@ -392,9 +421,8 @@ class RDMLClassifier(
             1-NN accuracy, or for the number of neighbours, of plain accuracy.
         """
         check_is_fitted(self, "pipeline_")
-        lines = [
-            ", ".join(f"{name}={getattr(self, name + '_')!r}" for name in SETTINGS)
-        ]
+        used = SETTINGS[:-1] if self.pixel_weight_ is None else SETTINGS
+        lines = [", ".join(f"{name}={getattr(self, name + '_')!r}" for name in used)]
         lines += explained(self.cv_results_) if self.cv_results_ else []
         if self.suspects_.any():
             lines.append(
@@ -404,7 +432,7 @@ class RDMLClassifier(
         return "\n".join(lines)
 
     @property
-    def metric_(self) -> RDML:
+    def metric_(self) -> RDML | image_steps.JoinedMetric:
         """The pipeline's metric."""
         return self.pipeline_["metric"]
 
@@ -432,7 +460,7 @@ class RDMLClassifier(
         calibration = Calibration(None, 0.0, np.zeros(len(tuning.data.rows), bool))
         if wanted["vote"] == "calibrated" or "auto" in map(wanted.get, SETTINGS):
             tuner = ClassifierTuner(
-                tuning, wanted, lambda s: features(s)[1], self.verbose
+                tuning, wanted, lambda s: views(*features(s)), self.verbose
             )
             chosen = tuner.choose(repairs)
             if chosen["vote"] == "calibrated":
@@ -447,7 +475,7 @@ class RDMLClassifier(
             rows = through(front, data.rows)
         suspects = np.zeros(len(rows), bool)
         suspects[tuning.which] = calibration.suspects
-        tail = self._tail(chosen, calibration, seed)
+        tail = self._tail(front, chosen, calibration, seed)
         tail, mapped = fit_chain(tail, rows, data.labels, _trusted(data, suspects))
 
         for name in SETTINGS:
@@ -468,13 +496,27 @@ class RDMLClassifier(
 
     def _queries(self, X: ArrayLike) -> Array:
         check_is_fitted(self, "pipeline_")
-        return self._new_rows(X, nan=self.pipeline_.steps[0][0] == "repair")
+        X = _flat(X, self.pipeline_.steps)
+        return self._new_rows(X, nan="repair" in self.pipeline_.named_steps)
 
     @property
     def _title(self) -> str | None:
         return "queries" if self.verbose else None
 
-    def _tail(self, chosen: Settings, calibration: Calibration, seed: int) -> Chain:
+    def _image_steps(self, X: ArrayLike, seed: int) -> Chain:
+        """Return the fitted step that flattens a stack, and the one to describe it."""
+        if self.edges not in (None, "auto") or self.distance == "euclidean":
+            raise ValueError(
+                'edges and distance="euclidean" are for flat rows. Leave them out, or '
+                "flatten the images with X.reshape(len(X), -1)."
+            )
+        flatten = image_steps.Flatten().fit(X)
+        features = image_steps.ImageFeatures(flatten.image_shape_, self.features, seed)
+        return [("flatten", flatten), ("features", features)]
+
+    def _tail(
+        self, front: Chain, chosen: Settings, calibration: Calibration, seed: int
+    ) -> Chain:
         """Return the metric and the steps after it, unfitted."""
         shared = {name: chosen[name] for name in METRIC_SETTINGS}
         if chosen["edges"] and chosen["scale_features"] == "auto":
@@ -487,7 +529,12 @@ class RDMLClassifier(
             calibration.noise,
         )
         length = [("length", steps.UnitLength())] * (chosen["distance"] == "cosine")
-        return [("metric", RDML(**shared, random_state=seed)), *length, ("vote", vote)]
+        metric = RDML(**shared, random_state=seed)
+        if features := dict(front).get("features"):
+            weight = chosen["pixel_weight"]
+            joined = image_steps.JoinedMetric(features.n_pixels_, weight, metric)
+            return [("metric", joined), ("vote", vote)]
+        return [("metric", metric), *length, ("vote", vote)]
 
     def _halves(self) -> tuple[Chain, Chain]:
         """Return the steps before the metric, and the rest."""
@@ -502,7 +549,7 @@ class RDMLClassifier(
             )
         return self._training
 
-    def _wanted(self, rows: Array) -> Settings:
+    def _wanted(self, rows: Array, images: bool) -> Settings:
         """Return the hyperparameters, with "auto" only where there is a choice."""
         wanted = {name: getattr(self, name) for name in (*SETTINGS, "scale_features")}
         signed = np.any(rows < 0)
@@ -512,11 +559,22 @@ class RDMLClassifier(
         settled = self.shrinkage != "auto" or self.scale_features not in ("auto", False)
         if self.edges == "auto" and (signed or settled or rows.shape[1] < EDGE_PIXELS):
             wanted["edges"] = None
+        wanted |= self._for_images() if images else {"pixel_weight": None}
         if self.vote == "auto":
             wanted["vote"] = "calibrated" if self.n_neighbors == "auto" else "plain"
         if self.n_neighbors == "auto":
             wanted["n_neighbors"] = USUAL_NEIGHBOURS[wanted["vote"]]
         return wanted
+
+    def _for_images(self) -> Settings:
+        """Return the hyperparameters that mean something else for a stack."""
+        return {
+            "edges": None,
+            "distance": "cosine",
+            "pixel_weight": self.pixel_weight,
+            "power": 1.0 if self.power == "auto" else self.power,
+            "scale_features": self.scale_features not in ("auto", False),
+        }
 
     def _check_settings(self, n_samples: int, n_features: int) -> None:
         _validation.check_choice("repair", self.repair, ("auto", *losses.LOSSES, None))
@@ -531,6 +589,7 @@ class RDMLClassifier(
                     "more. To use none, pass edges=None."
                 )
             _validation.check_number("edges", self.edges, auto=True)
+        _stacks.check_weight(self.pixel_weight, auto=True)
         _validation.check_choice("vote", self.vote, ("auto", *steps.VOTES))
         if self.n_neighbors != "auto":
             _validation.check_count("n_neighbors", self.n_neighbors)
@@ -550,6 +609,12 @@ class RDMLClassifier(
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self.repair is not None
         return tags
+
+
+def _flat(X: ArrayLike, chain: Chain) -> Any:
+    """Return images as rows, if these steps are for a stack."""
+    flatten = dict(chain).get("flatten")
+    return _stacks.flattened(X, flatten.image_shape_) if flatten else X
 
 
 def _trusted(data: Labelled, suspects: Array) -> Array:

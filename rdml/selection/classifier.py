@@ -11,7 +11,7 @@ from rdml._typing import Array
 from rdml.coordinates import standardise
 from rdml.scatter import class_means
 from rdml.selection import metric
-from rdml.selection.folds import NeighbourTest, neighbour_trials
+from rdml.selection.folds import JoinedTest, NeighbourTest, neighbour_trials
 from rdml.selection.samples import Samples, TuningSet
 from rdml.selection.search import (
     ANY_GAIN,
@@ -25,7 +25,15 @@ from rdml.selection.search import (
 )
 from rdml.selection.splits import Split, first_few
 
-DEFAULTS = {"distance": "euclidean", "power": 1.0, "edges": None, "n_neighbors": 1}
+PIXEL_WEIGHT = 0.45  # if they are as accurate as the features, which withstand shifts
+TO_DROP_A_VIEW = Bar(0.975, 0.05)  # clean folds cannot show what damage each withstands
+DEFAULTS = {
+    "distance": "euclidean",
+    "power": 1.0,
+    "edges": None,
+    "pixel_weight": PIXEL_WEIGHT,
+    "n_neighbors": 1,
+}
 PROBABLY = Bar(0.84, 0.005)  # one standard error, for a choice that erases nothing
 NEIGHBOURS = (1, 3, 5, 9, 15, 25)
 ENOUGH_COMPARISONS = 2000  # of a sample with a class, to calibrate on
@@ -33,7 +41,10 @@ MAX_SCORES = 500_000
 NOISY = 0.05  # the rate of label noise from which it pays to look for wrong labels
 MARKED = 0.25  # of a class's samples
 ROUNDS = 2
+GRID = {"shrinkage": metric.SHRINKAGES, "strength": metric.STRENGTHS}
 REGRID = {"shrinkage": (0.01, 0.3, 3.0, 30.0), "strength": (0.0, 0.9, 1.0)}
+# Less shrinkage would undo what the damaged copies taught, unseen by clean folds.
+IMAGE_GRID = {"shrinkage": (0.3, 1.0, 3.0), "strength": (0.0, 0.9, 1.0)}
 
 
 class Calibration(NamedTuple):
@@ -53,21 +64,35 @@ class _Fit(NamedTuple):
     """With each held-out label's log likelihood as its score."""
 
 
+class _Prepared(NamedTuple):
+    scale: bool
+    views: list[tuple[Array, int]]
+    """Each view's standardised columns, and its number of features that vary."""
+    tests: list[NeighbourTest]
+    """On the splits that the search uses."""
+
+
 class ClassifierTuner:
-    """Labelled samples, the hyperparameters `wanted`, and the features of each."""
+    """Labelled samples, the hyperparameters `wanted`, and the features of each.
+
+    `features` gives a list of views: the rows, or for images their features and pixels.
+    """
 
     def __init__(
         self,
         tuning: TuningSet,
         wanted: Settings,
-        features: Callable[[Settings], Array],
+        features: Callable[[Settings], list[Array]],
         verbose: bool,
     ) -> None:
         self.samples, self.wanted, self.features = tuning.samples, wanted, features
         self.splits, self.n_few = metric.scorable(tuning.samples, tuning.data)
         self.verbose = verbose
         self.table: list[dict[str, Any]] = []
-        self._prepared: dict[tuple, tuple[bool, list[NeighbourTest]]] = {}
+        self._prepared: dict[tuple, _Prepared] = {}
+        images = wanted["pixel_weight"] is not None
+        self.grid: Settings = IMAGE_GRID if images else GRID
+        self.regrid: Settings = IMAGE_GRID if images else REGRID
 
     def choose(self, repairs: list[str | None]) -> Settings:
         """Settle each "auto" in turn, given the repairs to try, the default first."""
@@ -82,6 +107,11 @@ class ClassifierTuner:
             best = self._stage(
                 search, best, ANY_GAIN, edges=[edge_ridge(best["shrinkage"])]
             )
+        if wanted["pixel_weight"] == "auto":
+            alone = self._as_given(grid(best, pixel_weight=[0.0, np.inf]))
+            weights = [pixel_weight(*(trial.score for trial in alone)), 0.0, np.inf]
+            search = Search(self._as_given)
+            best = self._stage(search, best, TO_DROP_A_VIEW, pixel_weight=weights)
         if wanted["n_neighbors"] == "auto":
             best = self._stage(
                 Search(self._votes), best, ANY_GAIN, n_neighbors=NEIGHBOURS
@@ -90,22 +120,22 @@ class ClassifierTuner:
 
     def calibrate(self, chosen: Settings) -> tuple[Settings, Calibration]:
         """Fit the probabilities out of fold, and set aside labels that seem wrong."""
-        c, tests = self.samples.y.max() + 1, self._tests(chosen)[1]
+        c, (_, views, tests) = self.samples.y.max() + 1, self._prepare(chosen)
         # A held-out sample gives one comparison with each other class.
         counts = (len(split.held) * (c - 1) for split in self.splits)
         more = first_few(self.splits, counts, ENOUGH_COMPARISONS)[len(tests) :]
-        tests = tests + self._factorise(chosen, more)
+        tests = tests + self._factorise(views, more)
         fit = self._fit_posterior(chosen, tests)
         suspects = np.zeros(len(self.samples.y), bool)
         if fit.noise >= NOISY:
-            tests += self._factorise(chosen, self.splits[len(tests) :])
+            tests += self._factorise(views, self.splits[len(tests) :])
             chosen = self._likeliest_metric(chosen, tests[: self.n_few])
             for _ in range(ROUNDS):
                 suspects = self._with_copies(self._fit_posterior(chosen, tests).doubted)
                 trusted = [
                     Split(train[~suspects[train]], held) for train, held in self.splits
                 ]
-                tests = self._factorise(chosen, trusted)
+                tests = self._factorise(views, trusted)
             chosen = self._likeliest_metric(chosen, tests[: self.n_few])
             fit = self._fit_posterior(chosen, tests)
         return chosen, Calibration(fit.coef, fit.noise, suspects)
@@ -121,7 +151,7 @@ class ClassifierTuner:
             lambda each: [self._fit_posterior(s, tests).trial for s in each]
         )
         search.stage([start])
-        for name, values in REGRID.items():
+        for name, values in self.regrid.items():
             others = [v for v in options(self.wanted[name], values) if v != start[name]]
             search.stage(grid(search.best.settings, **{name: others}))
         return search.best.settings
@@ -161,14 +191,14 @@ class ClassifierTuner:
             }
             for i, trial in enumerate(trials)
         ]
-        key = _features_key(search.best.settings)
+        key = features_key(search.best.settings)
         self._prepared = {key: self._prepared[key]}  # the losers' folds are large
         return search.best.settings
 
     def _with_best_metrics(self, candidates: list[Settings]) -> list[Trial]:
         trials = []
         for settings in tqdm(candidates, "tuning") if self.verbose else candidates:
-            scale, tests = self._tests(settings)
+            scale, _, tests = self._prepare(settings)
             trials.append(
                 self._tune_metric(settings | {"scale_features": scale}, tests)
             )
@@ -179,43 +209,46 @@ class ClassifierTuner:
         return metric.search_metric(
             lambda batch: neighbour_trials(tests, batch),
             [settings],
-            options(self.wanted["shrinkage"], metric.SHRINKAGES),
-            metric.strengths_for(self.wanted["strength"], None, b),
+            options(self.wanted["shrinkage"], self.grid["shrinkage"]),
+            metric.strengths_for(
+                self.wanted["strength"], None, b, self.grid["strength"]
+            ),
             ANY_GAIN,
         ).best
 
-    def _tests(self, settings: Settings) -> tuple[bool, list[NeighbourTest]]:
-        """Return whether these features are scaled, and the search's folds of them."""
-        if (key := _features_key(settings)) not in self._prepared:
+    def _as_given(self, candidates: list[Settings]) -> list[Trial]:
+        return [neighbour_trials(self._prepare(s).tests, [s])[0] for s in candidates]
+
+    def _prepare(self, settings: Settings) -> _Prepared:
+        """Standardise the features for some settings, and factorise the first folds."""
+        if (key := features_key(settings)) not in self._prepared:
             rows, scale = self.features(settings), self.wanted["scale_features"]
             if scale == "auto":  # edge features already share a unit
                 scale = not settings["edges"] and metric.should_scale(
-                    rows, self.samples
+                    rows[0], self.samples
                 )
-            tests = self._factorise(
-                settings | {"scale_features": scale}, self.splits[: self.n_few], rows
-            )
-            self._prepared[key] = scale, tests
+            each = (standardise(view, scale, self.samples.weights) for view in rows)
+            views = [(X, coordinates.varies.sum()) for X, coordinates in each]
+            tests = self._factorise(views, self.splits[: self.n_few])
+            self._prepared[key] = _Prepared(scale, views, tests)
         return self._prepared[key]
 
     def _factorise(
-        self, settings: Settings, splits: list[Split], rows: Array | None = None
+        self, views: list[tuple[Array, int]], splits: list[Split]
     ) -> list[NeighbourTest]:
-        if not splits:
-            return []
-        rows = self.features(settings) if rows is None else rows
-        X, coordinates = standardise(
-            rows, settings["scale_features"], self.samples.weights
-        )
-        d = coordinates.varies.sum()
-        return [
-            NeighbourTest.of(X, d, self.samples, split, None, False) for split in splits
-        ]
+        def test(split: Split) -> NeighbourTest:
+            first, *pixels = (
+                NeighbourTest.of(X, d, self.samples, split, None, False)
+                for X, d in views
+            )
+            return JoinedTest(**vars(first), pixels=pixels[0]) if pixels else first
+
+        return list(map(test, splits))
 
     def _votes(self, candidates: list[Settings]) -> list[Trial]:
         """Score numbers of neighbours by the accuracy of a plain vote."""
         y, weights, right = self.samples.y, self.samples.weights, []
-        tests = self._tests(candidates[0])[1]
+        tests = self._prepare(candidates[0]).tests
         for test in tests:
             distances, found = neighbours.search(
                 *test.mapped(candidates[0]), NEIGHBOURS[-1]
@@ -242,6 +275,11 @@ def class_marks(unusual: Array, samples: Samples) -> Array:
     fractions = class_means(unusual[samples.distinct].T, y)
     recurs = fractions * np.bincount(y)[:, None] > 1.5
     return np.flatnonzero(np.any(recurs & (fractions > MARKED), axis=0))
+
+
+def pixel_weight(features: float, pixels: float) -> float:
+    """Weigh each view of an image by the square of its own held-out accuracy."""
+    return round(PIXEL_WEIGHT * (pixels / max(features, 0.01)) ** 2, 2)
 
 
 def edge_ridge(shrinkage: float) -> float:
@@ -284,6 +322,7 @@ def explained(table: dict[str, Array]) -> list[str]:
     return lines
 
 
-def _features_key(settings: Settings) -> tuple:
+def features_key(settings: Settings) -> tuple:
+    """Return those settings on which the steps before the metric depend."""
     level = settings["edges"] and settings["distance"]
     return settings["repair"], settings["power"], settings["edges"], level

@@ -5,6 +5,7 @@ maps, at strengths 0 and 1, give the distances at every strength between.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from scipy.special import expit
 from rdml import scatter, spectral
 from rdml._blocks import batches
 from rdml._typing import Array
-from rdml.neighbours import squared_distances, squared_lengths, unit_rows
+from rdml.neighbours import joined, squared_distances, squared_lengths, unit_rows
 from rdml.selection.samples import Samples
 from rdml.selection.search import Settings, Trial, smooth_hits, spread
 from rdml.selection.splits import MAX_QUERIES, Split, gallery_of
@@ -63,7 +64,8 @@ class Fold:
         return weakest, strongest
 
 
-class NeighbourTest(NamedTuple):
+@dataclass
+class NeighbourTest:
     """Held-out queries, which look for their own class in a gallery."""
 
     fold: Fold
@@ -102,12 +104,13 @@ class NeighbourTest(NamedTuple):
         Z = unit_rows(Z) if settings["distance"] == "cosine" else Z
         return Z[: len(self.queries)], Z[len(self.queries) :]
 
-    def margins(self, shrinkage: float, strengths: Array, cosine: bool) -> Array:
+    def margins(self, batch: list[Settings]) -> Array:
         """Return (other − own)/(other + own), of shape (n_strengths, n_queries).
 
         These are the squared or cosine distances from a query to the nearest sample
         of its own class and of any other, so a positive margin is a correct neighbour.
         """
+        shrinkage, strengths, cosine = _arguments(batch)
         y, q = self.samples.y, len(self.queries)
         same = np.nonzero(y[self.queries, None] == y[self.gallery])
         apart = self.queries[same[0]] != self.gallery[same[1]] if self.unseen else ...
@@ -128,6 +131,29 @@ class NeighbourTest(NamedTuple):
         b = _least_blends(others[0], others[1], (1 - t) * scales, t * scales)
         a, b = ((cosine + each / lengths[:, :q]).clip(1e-30) for each in (a, b))
         return (b - a) / (b + a)
+
+
+@dataclass
+class JoinedTest(NeighbourTest):
+    """The test of an image's features, joined to the same test of its pixels."""
+
+    pixels: NeighbourTest
+
+    def mapped(self, settings: Settings) -> tuple[Array, Array]:
+        """Return the queries and the gallery as rows, mapped by both metrics."""
+        views = zip(super().mapped(settings), self.pixels.mapped(settings), strict=True)
+        queries, gallery = (joined(*two, settings["pixel_weight"]) for two in views)
+        return queries, gallery
+
+    def margins(self, batch: list[Settings]) -> Array:
+        """Return the margins as above, one setting at a time."""
+        y = self.samples.y
+        same, margins = y[self.queries, None] == y[self.gallery], []
+        for settings in batch:
+            D = squared_distances(*self.mapped(settings)).clip(1e-30)
+            a, b = (D.min(axis=1, where=each, initial=4) for each in (same, ~same))
+            margins.append((b - a) / (b + a))
+        return np.array(margins)
 
 
 class PairTest(NamedTuple):
@@ -169,7 +195,7 @@ class PairTest(NamedTuple):
 
 def neighbour_trials(tests: list[NeighbourTest], batch: list[Settings]) -> list[Trial]:
     """Score settings that differ only in strength by smoothed 1-NN accuracy."""
-    margins = np.hstack([test.margins(*_arguments(batch)) for test in tests])
+    margins = np.hstack([test.margins(batch) for test in tests])
     queries = np.concatenate([test.queries for test in tests])
     samples = tests[0].samples
     weights = samples.weights[queries]

@@ -75,9 +75,14 @@ def search_metric(
     return search
 
 
-def strengths_for(wanted: Any, k: int | None, n_discriminant: int) -> list[float]:
+def strengths_for(
+    wanted: Any,
+    k: int | None,
+    n_discriminant: int,
+    usual: tuple[float, ...] = STRENGTHS,
+) -> list[float]:
     """Return the strengths to try; 1 would give no more than the discriminant axes."""
-    return options(wanted, STRENGTHS[: None if (k or 1) <= n_discriminant else -1])
+    return options(wanted, usual[: None if (k or 1) <= n_discriminant else -1])
 
 
 def scorable(samples: Samples, data: Labelled) -> tuple[list[splits.Split], int]:

@@ -154,6 +154,11 @@ def fingerprint(rows: Array) -> tuple[Array, Array]:
     return (new.cumsum() - 1)[order.argsort()], measures[:, 2:]
 
 
+def shuffled_distinct(rows: Array, rng: np.random.RandomState) -> Array:
+    """Return the numbers of the distinct (n, d) rows, shuffled whatever their order."""
+    return rng.permutation(np.unique(fingerprint(rows)[0], return_index=True)[1])
+
+
 def near_copies(sketch: Array, y: Array) -> Array:
     """Give the (n, k) samples numbers from 0, which their near-copies share.
 
