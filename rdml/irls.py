@@ -288,7 +288,8 @@ def iterate(
     objective : float
         Smoothed, and never above the one before.
     """
-    X, ends = np.hstack(blocks), np.cumsum([block.shape[1] for block in blocks])[:-1]
+    X = np.ascontiguousarray(np.hstack(blocks))  # as DA is, or X − DA would be slow
+    ends = np.cumsum([block.shape[1] for block in blocks])[:-1]
     u = l21_weights(X, zeta) if u is None else u
     while True:
         each = zip(blocks, np.split(u, ends), vs, lams, strict=True)
@@ -296,8 +297,8 @@ def iterate(
         D = dictionary_step(X, A, u, D)
         # A short atom can grow as its row shrinks: the same fit, for less penalty.
         lengths = np.maximum(smooth_lengths(D), 1e-100)
-        D, codes = D / lengths, np.split(A * lengths[:, None], ends, axis=1)
-        u = l21_weights(X - D @ np.hstack(codes), zeta)
+        D, A = D / lengths, A * lengths[:, None]
+        u, codes = l21_weights(X - D @ A, zeta), np.split(A, ends, axis=1)
         vs = [l21_weights(A_k.T, zeta) for A_k in codes]
         penalty = sum(lam * np.sum(0.5 / v) for lam, v in zip(lams, vs, strict=True))
         yield D, codes, float(np.sum(0.5 / u) + penalty)  # a length is 1/(2·weight)
@@ -327,5 +328,5 @@ def orthogonal_atoms(D: Array, A: Array, cutoff: float) -> tuple[Array, Array]:
 
 def _weighted_moments(X: Array, A: Array, u: Array) -> tuple[Array, Array]:
     """Return AUAᵀ and AUXᵀ."""
-    half = A * np.sqrt(u)
-    return half @ half.T, half @ (X * np.sqrt(u)).T
+    AU = A * u
+    return AU @ A.T, AU @ X.T

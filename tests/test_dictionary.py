@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy.linalg import subspace_angles
+from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import r2_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -96,3 +97,23 @@ def test_an_offset_costs_one_atom_and_nothing_else(offset):
     model = RobustDictionaryLearning().fit(X)
     assert model.support_.sum() == 4
     assert r2_score(X, model.inverse_transform(model.transform(X))) > 0.99
+
+
+def test_the_default_tolerance_rebuilds_as_much_as_a_tight_one():
+    X = load_digits().data[:400]
+    default, tight = (
+        r2_score(
+            X[200:].ravel(), model.inverse_transform(model.transform(X[200:])).ravel()
+        )
+        for tol in (1e-4, 1e-7)
+        for model in [RobustDictionaryLearning(tol=tol).fit(X[:200])]
+    )
+    assert default > tight - 0.002
+
+
+def test_features_that_are_always_zero_change_nothing():
+    X, _ = subspace(50, noise=0.3)
+    model = RobustDictionaryLearning(8, alpha=0.3, tol=1e-9)
+    narrow = model.fit(X).components_
+    wide = model.fit(np.pad(X, ((0, 0), (0, 60)))).components_  # now d > n
+    assert np.allclose(wide, np.pad(narrow, ((0, 0), (0, 60))), atol=1e-3)

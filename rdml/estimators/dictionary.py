@@ -1,15 +1,13 @@
 """The RobustDictionaryLearning estimator: RD-STL's objective, by reweighting."""
 
 import warnings
+from collections.abc import Iterator
 from itertools import islice
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import (
-    ClassNamePrefixFeaturesOutMixin,
-    TransformerMixin,
-)
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import (
     Tags,
@@ -27,7 +25,7 @@ from rdml._typing import Array, Seed
 from rdml.estimators._base import Estimator
 from rdml.selection.samples import fingerprint
 
-ZETA = 1e-10  # for samples whose median distance from their middle is 1
+ZETA = 1e-10  # keeps the weight of a zero length finite; the samples' spread is 1
 SUPPORT = 1e-3  # smoothed rows never reach 0; this fraction of a long one counts as 0
 
 
@@ -129,13 +127,21 @@ class RobustDictionaryLearning(
         n_atoms = self._check_settings(*rows.shape)
         ranks = fingerprint(rows)[0]  # so that the order of the rows does not matter
         members = [block[ranks[block].argsort()] for block in self._members(rows, y)]
-        unit = _typical_spread(rows)
+        distances, unit = _distances(rows)
         blocks = [rows[block].T / unit for block in members]
-        lams = self._penalties(blocks)
 
-        start = _start(blocks, lams, n_atoms, check_random_state(self.random_state))
-        D, codes, objective = self._solve(blocks, lams, *start)
-        D, codes = _fewest_atoms(D, codes)
+        # The best atoms lie in the samples' span, which may be far smaller than d.
+        Q, inside = None, blocks
+        if rows.shape[1] > len(rows):
+            Q, R = np.linalg.qr(np.hstack(blocks))
+            inside = np.split(R, np.cumsum([len(each) for each in members])[:-1], 1)
+        lams = self._penalties(inside, rows.shape[1])
+        start = _start(inside, n_atoms, check_random_state(self.random_state))
+        u = 0.5 / np.hypot(distances[np.concatenate(members)], 1)
+        D, codes, objective = self._solve(
+            irls.iterate(inside, lams, *start, ZETA, u), len(rows)
+        )
+        D, codes = _fewest_atoms(D if Q is None else Q @ D, codes)
         usage = np.array([irls.smooth_lengths(A.T) for A in codes])
         support = usage > np.array([_cutoff(A) for A in codes])[:, None]
         residuals = np.empty(len(rows))
@@ -200,18 +206,14 @@ class RobustDictionaryLearning(
         return codes @ self.components_
 
     def _solve(
-        self, blocks: list[Array], lams: list[float], start: Array, vs: list[Array]
+        self, steps: Iterator[tuple[Array, list[Array], float]], n: int
     ) -> tuple[Array, list[Array], list[float]]:
-        """Return the last atoms and codes, and every objective."""
-        # Samples start with the weights of their distances from their block's middle.
-        spreads = np.hstack([X - np.median(X, axis=1, keepdims=True) for X in blocks])
-        u = irls.l21_weights(spreads, 1)
-        steps = islice(irls.iterate(blocks, lams, start, vs, ZETA, u), self.max_iter)
-        # Huge outliers must not make every change look small.
-        objective, ceiling = [np.inf], sum(X.shape[1] for X in blocks)
+        """Return the last atoms and codes for n samples, and every objective."""
+        objective, steps = [np.inf], islice(steps, self.max_iter)
         for D, codes, value in tqdm(steps, "IRLS", disable=not self.verbose):  # noqa: B007
             objective.append(value)
-            if objective[-2] - value < self.tol * min(value, ceiling):
+            # Huge outliers must not make every change look small.
+            if objective[-2] - value < self.tol * min(value, n):
                 break
         else:
             message = f"IRLS was still descending after max_iter={self.max_iter}."
@@ -230,8 +232,8 @@ class RobustDictionaryLearning(
         _validation.check_labels(labels)
         return [np.flatnonzero(labels == label) for label in np.unique(labels)]
 
-    def _penalties(self, blocks: list[Array]) -> list[float]:
-        d, sizes = len(blocks[0]), np.array([block.shape[1] for block in blocks])
+    def _penalties(self, blocks: list[Array], d: int) -> list[float]:
+        sizes = np.array([block.shape[1] for block in blocks])
         zeroing = np.array([pursuit.zeroing_penalty(block) for block in blocks])
         if self.alpha == "auto":
             lams = np.minimum(1.2 * (1 + np.sqrt(sizes / d)), 0.7 * zeroing.clip(1))
@@ -289,39 +291,40 @@ def _fewest_atoms(D: Array, codes: list[Array]) -> tuple[Array, list[Array]]:
     ]
 
 
-def _typical_spread(rows: Array) -> float:
-    """Return the median distance from the median sample, which no offset inflates."""
+def _distances(rows: Array) -> tuple[Array, float]:
+    """Return each distance from the median sample, which no offset inflates.
+
+    They are in units of their own median, which is returned too.
+    """
     if (top := np.abs(rows).max()) == 0:
         raise ValueError("X is all zeros, so there is nothing to learn.")
     lengths = np.linalg.norm((rows - np.median(rows, axis=0)) / top, axis=1)
-    return float(
-        top * np.median(lengths[lengths > 1e-12] if lengths.max() > 1e-12 else 1)
-    )
+    typical = np.median(lengths[lengths > 1e-12] if lengths.max() > 1e-12 else 1)
+    return lengths / typical, float(top * typical)
 
 
 def _start(
-    blocks: list[Array], lams: list[float], n_atoms: int, rng: np.random.RandomState
+    blocks: list[Array], n_atoms: int, rng: np.random.RandomState
 ) -> tuple[Array, list[Array]]:
     """Deal out atoms, each a blend of one block in which no outlier stands out.
 
     Returns the atoms and each block's row weights. A block's own atoms start with the
-    weights of its soft-thresholded projections on them, and the others with far higher
-    ones. Otherwise every block takes a little of each, which is very slow to undo.
+    weights of its projections on them, and the others with far higher ones. Otherwise
+    every block takes a little of each, which is very slow to undo.
     """
     room = np.array([min(block.shape) for block in blocks])
     owners = np.repeat(np.arange(len(blocks)), room)
     turns = np.concatenate([np.arange(size) for size in room])
-    owners = np.resize(owners[np.argsort(turns, kind="stable")], n_atoms)
+    owners = np.sort(np.resize(owners[np.argsort(turns, kind="stable")], n_atoms))
     atoms = []
-    for X, count in zip(
-        blocks, np.bincount(owners, minlength=len(blocks)), strict=True
-    ):
+    for k, X in enumerate(blocks):
         directions = X / irls.smooth_lengths(X, ZETA)
-        blends = directions @ rng.standard_normal((X.shape[1], count))
-        # Samples that share an offset would otherwise give atoms that are all alike.
-        atoms.append(np.c_[np.linalg.qr(blends).Q, blends[:, len(X) :]])
-    D, owners = np.hstack(atoms), np.sort(owners)
+        blends = directions @ rng.standard_normal((X.shape[1], np.sum(owners == k)))
+        # The best atoms are principal axes, and IRLS is slow to turn towards them.
+        Q = np.linalg.qr(blends).Q
+        V = Q.T @ directions
+        atoms += [Q @ np.linalg.eigh(V @ V.T).eigenvectors, blends[:, len(X) :]]
+    D = np.hstack(atoms)
     D /= irls.smooth_lengths(D, ZETA)
-    rows = (irls.smooth_lengths(X.T @ D, ZETA) for X in blocks)
-    kept = (np.maximum(s - lam, s / 100) for s, lam in zip(rows, lams, strict=True))
-    return D, [np.where(owners == k, 0.5 / s, 5000) for k, s in enumerate(kept)]
+    vs = (irls.l21_weights(X.T @ D, ZETA) for X in blocks)
+    return D, [np.where(owners == k, v, 5000) for k, v in enumerate(vs)]
