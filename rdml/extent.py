@@ -7,8 +7,8 @@ import numpy as np
 from rdml._blocks import evenly
 from rdml._typing import Array
 
-FAR = 10  # training ranges
-FAINT = 30  # times weaker than training samples
+FAR = 10  # training ranges; a long tail seldom reaches so far, but a new unit does
+FAINT = 30  # times weaker than training rows; a dark image is not, but 1/255 is
 
 
 class Extent(NamedTuple):

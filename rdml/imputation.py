@@ -12,8 +12,8 @@ import numpy as np
 from rdml._blocks import BLOCK_ENTRIES, batches
 from rdml._typing import Array
 
-EM_STEPS = 4
-LEAST_RIDGE = 1e-5  # of a feature's variance, for features that determine each other
+EM_STEPS = 4  # each also lowers the ridge, as less is left unexplained
+LEAST_RIDGE = 1e-5  # of the variance; keeps C invertible if one feature copies another
 N_NEIGHBOURS = 50
 
 

@@ -165,10 +165,9 @@ def weigh(loss: str, samples: Samples, M: Array, W: Array, noise: Noise) -> Arra
     b = mean_size(size, W * samples.foreground, scale)
     if loss == "huber":
         return samples.seen * irls.huber_weights(size, CORNER * b)
-    wild = np.multiply(2 * b * rate, widths, order="F")
-    stuck = np.zeros_like(M)
+    unsound = np.multiply(2 * b * rate, widths, order="F")
     for value, holds in zip(samples.suspects, samples.holds, strict=True):
-        i = np.flatnonzero(~np.isnan(value))
-        odds = mixture.stuck_odds(np.abs(M[:, i] - value[i]), holds[:, i], b[i])
-        stuck[:, i] += holds[:, i] * odds
-    return samples.seen * mixture.posterior(size / b, wild, stuck)
+        i, odds = ~np.isnan(value), np.zeros_like(b)
+        odds[i] = mixture.stuck_odds(np.abs(M[:, i] - value[i]), holds[:, i], b[i])
+        unsound += holds * odds  # wild or stuck
+    return samples.seen * mixture.posterior(size / b, unsound, 0)

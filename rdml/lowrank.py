@@ -13,6 +13,7 @@ import numpy as np
 from rdml._typing import Array
 from rdml.losses import LEAST_SCALE, Noise, Samples, pooled_noise, start_weights, weigh
 from rdml.scatter import principal_axes
+from rdml.units import quantiles
 
 COOLING = 0.55  # λ falls by this factor a sweep, so that coarse shape is fitted first
 MOMENTUM = 0.5  # saves a new sample about a fifth of its sweeps
@@ -181,7 +182,7 @@ def sweeps(samples: Samples, loss: str, V: Array) -> Iterator[Sweep]:
     Sweep
     """
     X = samples.X
-    median = np.median(X, axis=1, keepdims=True)
+    median = quantiles(X, 0.5)
     M = X.clip(median - 1, median + 1).mean(axis=1, keepdims=True) + np.zeros_like(X)
     W, lam, cooling = start_weights(samples, M), np.inf, True
     noise = pooled_noise(loss, samples, M, W)

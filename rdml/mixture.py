@@ -8,6 +8,7 @@ plain blocks are. Each sample has its own rates. Samples are columns.
 import numpy as np
 
 from rdml._typing import Array
+from rdml.units import quantiles
 
 N_SUSPECTS = 3  # black, white, and one other shade
 FAR = 2.75  # scales; a sound entry is that far below its prediction 4% of the time
@@ -168,8 +169,8 @@ def background_value(X: Array) -> float:
     float
         NaN if there is none. Constant features do not count.
     """
-    median = np.quantile(X, 0.5, axis=1, method="lower")
-    share = np.mean(median[:, None] == X, axis=1)
+    median = quantiles(X, 0.5)
+    share = np.mean(median == X, axis=1)
     values, counts = np.unique(median[(share > 0.8) & (share < 1)], return_counts=True)
     if counts.max(initial=0) <= 0.1 * np.sum(share < 1):
         return np.nan
@@ -194,4 +195,5 @@ def margin(X: Array, background: float) -> Array:
 
 
 def _count(mask: Array) -> Array:
-    return mask.sum(axis=0, dtype=np.int32)
+    # A narrow type adds twice as fast.
+    return mask.sum(axis=0, dtype=np.min_scalar_type(len(mask))).astype(int)

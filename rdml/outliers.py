@@ -10,11 +10,12 @@ import numpy as np
 
 from rdml._typing import Array
 from rdml.imputation import Gaussian, condition, fit_gaussian, residuals
-from rdml.units import REACH
+from rdml.units import REACH, quantiles
 
 OFTEN = 3  # a value that a feature takes this many times is one of its levels
 TAIL = 0.9  # the quantile that measures a tail; more outliers than it leaves are a tail
 NORMAL_RATIO = 2.44  # that quantile of |x| over the median, for a Gaussian
+SHORT = 4  # by a power law, tail/median is (tail/upper quartile)²; allow its square
 RATES = 0.001, 0.01  # the least and the most of a tail that a fence may cut off
 ROUNDS = 3  # each finds outliers that larger ones had masked
 GROSS = 3  # widths from the median; such values would swamp the first covariance
@@ -30,8 +31,9 @@ class Fences(NamedTuple):
 
     def excess(self, X: Array, R: Array) -> Array:
         """Return (d, n) residuals R in widths, or 0 where X is at a level."""
-        usual = [np.isin(x, levels) for x, levels in zip(X, self.levels, strict=True)]
-        return np.abs(R) / self.widths * ~np.array(usual, bool).reshape(X.shape)
+        each = zip(X, self.levels, strict=True)  # np.isin would take far longer
+        rare = [v.searchsorted(x) == v.searchsorted(x, "right") for x, v in each]
+        return np.abs(R) / self.widths * np.reshape(rare, X.shape)
 
 
 def fences(X: Array, R: Array, missing: Array, rate: float = 0) -> Fences:
@@ -50,21 +52,17 @@ def fences(X: Array, R: Array, missing: Array, rate: float = 0) -> Fences:
     Fences
         A constant feature has no scale to judge by, so its width is infinite.
     """
-    widths, levels = np.full((len(X), 1), np.inf), []
+    X = np.where(missing, np.nan, X)
+    spread = np.abs(X - quantiles(X, 0.5))
+    step = np.fmin.reduce(np.where(spread > 0, spread, np.nan), axis=1, keepdims=True)
+    # A value that fills most of a feature, as 0 may, says nothing of the rest.
+    spread[(spread == 0) & (quantiles(spread, 0.5) == 0)] = np.nan
+    middle, upper, tail = quantiles(spread + step / 2, [0.5, 0.75, TAIL]).astype(float)
+    ratio = np.minimum(tail / middle, (tail / upper) ** SHORT).clip(NORMAL_RATIO)
+    q = quantiles(np.where(np.isnan(spread), np.nan, np.abs(R)), TAIL)
     reach = np.log10((1 - TAIL) / np.clip(rate, *RATES))
-    for j, seen in enumerate(~missing):
-        x, r = X[j, seen], np.abs(R[j, seen])
-        values, place, counts = np.unique(x, return_inverse=True, return_counts=True)
-        levels.append(values[(counts >= OFTEN) & (np.abs(values) < REACH)])
-        # A value that fills most of a feature, as 0 may, says nothing of the rest.
-        if len(values) > 1:
-            rest = counts[place] <= len(x) / 2
-            step = np.median(np.diff(values)[(place[rest] - 1).clip(0)])
-            spread = np.abs(x[rest] - np.median(x)) + step / 2
-            middle, tail = np.quantile(spread, [0.5, TAIL])
-            ratio = max(tail / middle, NORMAL_RATIO)
-            widths[j] = max(np.quantile(r[rest], TAIL), step / 2) * ratio**reach
-    return Fences(widths, levels)
+    widths = np.maximum(q, step / 2) * ratio**reach
+    return Fences(np.where(np.isnan(widths), np.inf, widths), _levels(X))
 
 
 def weights(excess: Array) -> Array:
@@ -129,7 +127,7 @@ def fit(X: Array, missing: Array) -> tuple[Gaussian, Fences, Array]:
     Z : ndarray of shape (d, n)
         The samples, with conditional means in place of outliers and missing entries.
     """
-    R = X - np.median(X, axis=1, keepdims=True).astype(float)
+    R = X - quantiles(X, 0.5).astype(float)
     hidden = missing | (fences(X, R, missing).excess(X, R) > GROSS)
     Z = X - R * hidden
     for _ in range(ROUNDS):
@@ -137,6 +135,15 @@ def fit(X: Array, missing: Array) -> tuple[Gaussian, Fences, Array]:
         Z = condition(model, X, hidden)[0]
         R = X - Z + residuals(model, Z)
         bounds = fences(X, R, missing, float(hidden[~missing].mean()))
-        hidden = missing | (excess(model, bounds, X, missing) > 1)
+        last, hidden = hidden, missing | (excess(model, bounds, X, missing) > 1)
         Z = np.where(hidden, condition(model, X, hidden)[0], X)
+        if not (last | hidden).any():  # another round would be the same
+            break
     return model, bounds, Z
+
+
+def _levels(X: Array) -> list[Array]:
+    ordered = np.sort(X)
+    first, last = ordered[:, : 1 - OFTEN], ordered[:, OFTEN - 1 :]
+    often = (first == last) & (np.abs(last) < REACH)
+    return [np.unique(x[level]) for x, level in zip(last, often, strict=True)]

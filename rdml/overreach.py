@@ -12,6 +12,7 @@ from rdml.losses import Samples
 from rdml.lowrank import Sweep, blend, noise_edge, refine_axes
 
 FLAT = 0.8  # the share of a flat shape's foreground that has one value
+CHANCE = 3  # standard errors; damage falls unevenly on the features of few samples
 PATTERNED = 0.15  # scattered damage has less of a pattern_share
 
 
@@ -106,4 +107,6 @@ def foreign_features(samples: Samples, fit: Sweep) -> Array:
     alone = leverage > 0.5 + leverage.mean()
     distrust = np.mean(samples.seen - fit.W, axis=1)
     constant = fit.M.var(axis=1) < samples.X.var(axis=1) / 10
-    return alone | (constant & (distrust > 2 * np.median(distrust) + 0.002))
+    usual = np.median(distrust)
+    chance = np.sqrt(usual / fit.W.shape[1])  # a rate's standard error
+    return alone | (constant & (distrust > 2 * usual + CHANCE * chance))

@@ -30,6 +30,14 @@ def divisors(ranges: Array) -> Array:
     return np.where(ranges, ranges, np.inf)
 
 
+def quantiles(A: Array, q: float | list[float]) -> Array:
+    """Return np.nanquantile(A, q, axis=1, keepdims=True), but by one fast sort."""
+    ordered, rows = np.sort(np.ascontiguousarray(A)), np.arange(len(A))  # NaN goes last
+    place = np.multiply.outer(q, np.sum(~np.isnan(ordered), axis=1) - 1)
+    low, high = (ordered[rows, f(place).astype(int)] for f in (np.floor, np.ceil))
+    return (low + place % 1 * (high - low)).astype(A.dtype)[..., None]
+
+
 class Units(NamedTuple):
     """How the denoiser measures features: as (x − offset)/unit."""
 

@@ -1,5 +1,6 @@
 """For each of the denoiser's rules, an error is small with it and large without."""
 
+import warnings
 from functools import partial
 
 import numpy as np
@@ -38,9 +39,9 @@ def spikes(shape, rate=0.05):
     return (rng.random(shape) < rate) * rng.normal(size=shape)
 
 
-def excess_rank(loss):
+def excess_rank():
     X = low_rank(60) + 5 * (spikes((400, 60)) != 0)
-    return abs(LowRankDenoiser(loss).fit(X).rank_ - 4)
+    return abs(LowRankDenoiser("huber").fit(X).rank_ - 4)
 
 
 def spiked(d, size, rate=0.05):
@@ -107,12 +108,30 @@ def with_holes(X, rate):
     return error(np.where(spikes(X.shape, rate) > 0, np.nan, X), X)
 
 
+def spikes_among_weak_features():
+    X = low_rank(300, 100) * (np.arange(300) < 150)
+    X += np.random.default_rng(2).normal(size=X.shape) ** 2 / 10
+    return error(X + 6 * spikes(X.shape, 0.02), X)
+
+
+def peaked_but_bounded():
+    X = seeded().normal(size=(400, 10)) ** 5
+    X /= 1 + np.abs(X)
+    return error(X + 8 * np.sign(spikes(X.shape, 0.02)), X)
+
+
+def passes_in_silence(factor):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        LowRankDenoiser().fit(SURFACES).transform(factor * SURFACES)
+    return not caught
+
+
 RARE = seeded().random(400) < 0.05
 NOISE = partial(datasets.uniform_noise, fraction=0.3)
 CHECKS = {
-    "cooling": (partial(excess_rank, "huber"), 2.5),
-    "capped residuals": (partial(excess_rank, "mixture"), 0.5),
-    "margin above the noise": (partial(excess_rank, "huber"), 5),
+    "cooling": (partial(spiked, 100, 3), 0.06),
+    "capped residuals": (partial(spiked, 64, 3), 0.06),
+    "margin above the noise": (excess_rank, 5),
     "light thresholding": (partial(error, SHADOWS), 0.1),
     "momentum": (
         partial(damaged, partial(datasets.zero_pixels, fraction=0.6), max_iter=3),
@@ -128,6 +147,13 @@ CHECKS = {
     "forgiven count": (partial(error, DIGITS), 0.01),
     "several suspects": (partial(damaged, black_and_white), 0.5),
     "shadows": (partial(error, SHADOWS), 0.05),
+    "far by the scale": (
+        partial(
+            damaged,
+            partial(datasets.occlude, fraction=0.1, image_shape=(20, 20), value=1),
+        ),
+        0.2,
+    ),
     "background": (partial(error, DIGITS), 0.01),
     "ink": (partial(error, GLYPHS), 0.3),
     "patterned outliers": (partial(discs, 0.01), 0.05),
@@ -136,8 +162,12 @@ CHECKS = {
     "few features": (partial(with_holes, low_rank(6), 0.2), 0.16),
     "counts": (word_counts, 200),
     "foreign features": (partial(last_column_changed, low_rank(100), RARE), 0.5),
+    "chance damage": (spikes_among_weak_features, 0.15),
+    "several EM steps": (partial(with_holes, low_rank(10, 60), 0.3), 0.04),
     "neighbours' residuals": (parabola, 0.05),
     "levels": (partial(last_column_changed, low_rank(10), codes()), 0.5),
+    "tails leave out the outliers": (partial(spiked, 5, 10), 0.5),
+    "short tails": (peaked_but_bounded, 0.5),
     "at least a Gaussian tail": (
         lambda: changed(seeded().poisson(0.05, (400, 10))),
         0.5,
@@ -145,6 +175,8 @@ CHECKS = {
     "fences close in": (partial(spiked, 5, 10), 0.5),
     "gross errors first": (wine_in_wrong_units, 1),
     "refitting": (partial(spiked, 30, 3), 0.1),
+    "far queries": (partial(passes_in_silence, 255), 0.5),
+    "faint queries": (partial(passes_in_silence, 1 / 255), 0.5),
 }
 
 

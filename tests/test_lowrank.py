@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.integrate import quad
 
-from rdml import imputation, lowrank, mixture, outliers, proximal
+from rdml import imputation, lowrank, mixture, outliers, proximal, units
 from rdml.overreach import pattern_share
 
 
@@ -77,6 +77,13 @@ def test_a_sample_predicts_itself_when_replaced_by_its_leave_one_out_prediction(
     hat = V.T @ np.diag((1 - 0.5 / s) / s**2) @ V
     Z[:, 2] = lowrank.leave_one_out(Z, M, s, V, 0.5)[:, 2]
     np.testing.assert_allclose(Q.T @ Z @ hat[:, 2], Q.T @ Z[:, 2], atol=1e-8)
+
+
+def test_quantiles_match_numpys(rng):
+    A = np.where(rng.random((6, 21)) < 0.3, np.nan, rng.normal(size=(6, 21)))
+    for q in (0.5, [0, 0.3, 1]):
+        expected = np.nanquantile(A, q, axis=1, keepdims=True)
+        np.testing.assert_allclose(units.quantiles(A, q), expected)
 
 
 def test_conditional_means_and_residuals_match_the_covariance_form(rng):

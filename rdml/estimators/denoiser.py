@@ -2,7 +2,7 @@
 
 from copy import copy
 from itertools import islice
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,22 +16,12 @@ from rdml._typing import Array, Seed
 from rdml._validation import NUMBERS
 from rdml.estimators._base import Estimator
 from rdml.selection.samples import describe
-from rdml.units import Units, robust_units, spans
+from rdml.units import divisors, quantiles, robust_units, spans
 
 MAX_FIT_SAMPLES = 4000  # more hardly improve a hundred axes
 LEAST_PIXELS = 64  # fewer features are a table, whatever their units
-MAX_GAUSSIAN_FEATURES = 512  # a full covariance costs the cube of this
+MAX_GAUSSIAN_FEATURES = 512  # a size limit: a full covariance costs the cube of this
 TRUSTED = 0.99  # an entry with this weight is returned exactly as it came
-
-
-class _Fit(NamedTuple):
-    loss: str
-    units: Units
-    background: float
-    margin: Array
-    samples: losses.Samples
-    last: lowrank.Sweep
-    history: dict[str, Array]
 
 
 class LowRankDenoiser(OneToOneFeatureMixin, TransformerMixin, Estimator):
@@ -157,21 +147,16 @@ class LowRankDenoiser(OneToOneFeatureMixin, TransformerMixin, Estimator):
         rank = min(self.max_rank, max(min(rows.shape) // 2, 1))
         V = rng.standard_normal((rank, len(rows))).astype(np.float32)
 
-        fit = self._attempt(rows, self.loss, V)
-        M, W = fit.last.M, fit.last.W
-        if self.loss == "mixture" and overreach.overreaches(fit.samples, M, W, V[:10]):
+        new = copy(self)  # so that a fit that fails leaves the last one whole
+        new._note_input(X, rows)
+        samples, last = new._attempt(rows, self.loss, V)
+        if self.loss == "mixture" and overreach.overreaches(
+            samples, last.M, last.W, V[:10]
+        ):
             # If the rare values are data, the units must make room for them.
-            fit = self._attempt(rows, "cautious", V, fenced=False)
-
-        self._note_input(X, rows)
-        self.loss_, self.model_, self.history_ = fit.loss, fit.last.model, fit.history
-        self.rank_, self.scale_ = len(self.model_.s), self.model_.noise.scale
-        self.offset_, self.unit_ = fit.units.offset, fit.units.unit
-        self.scale_features_ = not fit.units.shared
-        self.n_iter_, self._units = len(fit.history["rank"]), fit.units
-        self._background, self._margin = fit.background, fit.margin
-        self._keep = keep.astype(int)
-        self._fit_fences(rows, fit)
+            samples, last = new._attempt(rows, "cautious", V, fenced=False)
+        new._fit_fences(rows, samples, last)
+        self.__dict__, self._keep = vars(new), keep.astype(int)
         return self
 
     def transform(self, X: ArrayLike) -> Array:
@@ -211,47 +196,53 @@ class LowRankDenoiser(OneToOneFeatureMixin, TransformerMixin, Estimator):
         in_parallel_blocks(weigh, rows.shape, self.verbose)
         return weights
 
-    def _attempt(self, rows: Array, loss: str, V: Array, fenced: bool = True) -> _Fit:
-        """Sweep until the fit settles."""
-        units = robust_units(rows, self.scale_features, fenced)
+    def _attempt(
+        self, rows: Array, loss: str, V: Array, fenced: bool = True
+    ) -> tuple[losses.Samples, lowrank.Sweep]:
+        """Sweep until the low-rank fit settles, and keep it."""
+        self._units = units = robust_units(rows, self.scale_features, fenced)
         X, missing = units.columns(rows)
-        background = mixture.background_value(X)
-        margin = mixture.margin(X, background)
-        samples = losses.examine(X, missing, loss, background, margin)
+        self._background = mixture.background_value(X)
+        self._margin = mixture.margin(X, self._background)
+        samples = losses.examine(X, missing, loss, self._background, self._margin)
         sweeps, log = islice(lowrank.sweeps(samples, loss, V), self.max_iter), []
-        for sweep in tqdm(
-            sweeps, f"{loss} fit", unit="sweep", disable=not self.verbose
-        ):
-            log.append((len(sweep.model.s), sweep.model.noise.scale, sweep.model.lam))
-            if sweep.change <= self.tol:
+        for last in tqdm(sweeps, f"{loss} fit", unit="sweep", disable=not self.verbose):
+            log.append((len(last.model.s), last.model.noise.scale, last.model.lam))
+            if last.change <= self.tol:
                 break
         rank, scale, threshold = map(np.array, zip(*log, strict=True))
-        history = {"rank": rank, "scale": scale, "threshold": threshold}
-        return _Fit(loss, units, background, margin, samples, sweep, history)
+        self.history_ = {"rank": rank, "scale": scale, "threshold": threshold}
+        self.loss_, self.model_, self.n_iter_ = loss, last.model, len(log)
+        self.rank_, self.scale_ = len(last.model.s), last.model.noise.scale
+        self.offset_, self.unit_ = units.offset, units.unit
+        self.scale_features_ = not units.shared
+        return samples, last
 
-    def _fit_fences(self, rows: Array, fit: _Fit) -> None:
+    def _fit_fences(
+        self, rows: Array, samples: losses.Samples, last: lowrank.Sweep
+    ) -> None:
         """Choose the features to judge as a table's, and fit their fences."""
-        X, missing = fit.samples.X, fit.samples.seen == 0
+        X, missing = samples.X, samples.seen == 0
         # What kind of data it is does not depend on the units that were asked for.
         auto = self.scale_features == "auto"
-        units = fit.units if auto else robust_units(rows, "auto", True)
+        units = self._units if auto else robust_units(rows, "auto", True)
         table = self.loss == "mixture" and (
             len(X) < LEAST_PIXELS
             or not (units.shared and self.rank_)
-            or overreach.is_counts(X[:, :100], fit.background)
+            or overreach.is_counts(X[:, :100], self._background)
         )
         self._gaussian, own = None, np.full(len(X), table)
         if table and len(X) <= MAX_GAUSSIAN_FEATURES:
             self._gaussian, self._fences, self._known = outliers.fit(X, missing)
             rows = np.where((self._known == X).T, rows, np.nan)
         else:
-            if self.loss == "mixture" and np.isnan(fit.background):
-                own |= overreach.foreign_features(fit.samples, fit.last)
+            if self.loss == "mixture" and np.isnan(self._background):
+                own |= overreach.foreign_features(samples, last)
             # The fit has seen its residuals, so the spread of values is a safer scale.
-            R = X[own] - np.median(X[own], axis=1, keepdims=True)
+            R = X[own] - quantiles(X[own], 0.5)
             rate = np.sum(np.abs(R) > 1) / max(R.size, 1)
             self._fences = outliers.fences(X[own], R, missing[own], rate)
-        axis = None if fit.units.shared and not table else 0
+        axis = 0 if table or self.scale_features_ else None
         self._own, self._limits = own, (np.nanmin(rows, axis), np.nanmax(rows, axis))
 
     def _unusual(self, rows: Array) -> Array:
@@ -318,16 +309,15 @@ class LowRankDenoiser(OneToOneFeatureMixin, TransformerMixin, Estimator):
 def _draw_rows(rows: Array) -> Array:
     """Return the rows to fit, among which every column has a value."""
     if rows.shape[1] < LEAST_PIXELS:  # in a table, how often a row occurs is evidence
-        samples = describe(rows / np.where(ranges := spans(rows), ranges, 1), 0)
-        drawn = samples.order[:MAX_FIT_SAMPLES]
+        order = drawn = describe(rows / divisors(spans(rows)), 0).order
     else:
         samples = describe(rows, 0)
-        drawn = samples.originals[:MAX_FIT_SAMPLES]
-    for j in np.flatnonzero(np.isnan(rows[drawn]).all(axis=0)):
-        if not np.isnan(rows[drawn, j]).all():
-            continue  # a row added for an earlier column has it
-        seen = samples.order[~np.isnan(rows[samples.order, j])]
-        if not len(seen):
-            raise ValueError(f"Column {j} of X is all NaN, so nothing can fill it in.")
-        drawn = np.r_[drawn, seen[0]]
-    return rows[drawn]
+        order, drawn = samples.order, samples.originals
+    drawn = drawn[:MAX_FIT_SAMPLES]
+    lacking = np.flatnonzero(np.isnan(rows[drawn]).all(axis=0))
+    seen = ~np.isnan(rows[np.ix_(order, lacking)])
+    if len(empty := lacking[~seen.any(axis=0)]):
+        raise ValueError(
+            f"Column {empty[0]} of X is all NaN, so nothing can fill it in."
+        )
+    return rows[np.r_[drawn, order[np.unique(seen.argmax(axis=0))]]]

@@ -27,13 +27,14 @@ UNDONE: dict[str, dict[str, Any]] = {
     },
     "feature scales": {
         "lowrank.pooled_noise": lambda *a: pooled_noise(*a)._replace(
-            widths=np.ones((1, 1))
+            widths=np.ones((len(a[-1]), 1))
         )
     },
     "forgiven share": {"mixture.FORGIVEN_SHARE": 0.0},
     "forgiven count": {"mixture.FORGIVEN_COUNT": 0},
     "several suspects": {"mixture.N_SUSPECTS": 1},
     "shadows": {"mixture.SHADOW": np.inf},
+    "far by the scale": {"mixture.FAR": np.inf},
     "background": {"mixture.background_value": lambda X: np.nan},
     "ink": {"losses.INK": 0.0},
     "patterned outliers": {"overreach.PATTERNED": np.inf},
@@ -45,10 +46,17 @@ UNDONE: dict[str, dict[str, Any]] = {
     "few features": {"estimators.denoiser.LEAST_PIXELS": 0},
     "counts": {"overreach.is_counts": lambda X, background: False},
     "foreign features": {"overreach.foreign_features": lambda samples, fit: False},
+    "chance damage": {"overreach.CHANCE": 0},
+    "several EM steps": {"imputation.EM_STEPS": 1},
     "neighbours' residuals": {"imputation.N_NEIGHBOURS": 0},
-    "levels": {"outliers.OFTEN": np.inf},
+    "levels": {"outliers.OFTEN": 10**9},
+    "tails leave out the outliers": {"outliers.TAIL": 0.99},
+    "short tails": {"outliers.SHORT": 100},
     "at least a Gaussian tail": {"outliers.NORMAL_RATIO": 1.0},
     "fences close in": {"outliers.RATES": (0.001, 0.001)},
     "gross errors first": {"outliers.GROSS": np.inf},
     "refitting": {"outliers.ROUNDS": 1},
+    # The warning about units
+    "far queries": {"extent.FAR": np.inf},
+    "faint queries": {"extent.FAINT": np.inf},
 }
