@@ -156,7 +156,7 @@ class LowRankDenoiser(OneToOneFeatureMixin, TransformerMixin, Estimator):
             # If the rare values are data, the units must make room for them.
             samples, last = new._attempt(rows, "cautious", V, fenced=False)
         new._fit_fences(rows, samples, last)
-        self.__dict__, self._keep = vars(new), keep.astype(int)
+        self.__dict__, self._keep = new.__dict__, keep.astype(int)
         return self
 
     def transform(self, X: ArrayLike) -> Array:
