@@ -11,7 +11,7 @@ from rdml._validation import check_square, float_type, joined_labels
 from rdml.coordinates import Coordinates
 from rdml.units import feature_ranges
 
-BLOCK_ROWS = 4096
+BLOCK_ROWS = 4096  # bounds the memory, as each block is copied in double precision
 
 
 class Moments(NamedTuple):

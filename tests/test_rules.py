@@ -16,7 +16,7 @@ from rdml import RDML, RDSTL, RDMLClassifier, RDMLPairs, datasets
 from rdml._validation import Labelled
 from rdml.evaluation import recall_at_k
 from rdml.selection.folds import NeighbourTest
-from rdml.selection.samples import TuningSet
+from rdml.selection.samples import TuningSet, describe
 from rdml.selection.splits import Split, of_pairs
 
 CHECKS = {}
@@ -52,6 +52,11 @@ def frames_do_not_mislead_the_tuning():
     model = RDMLClassifier(repair=None, edges=None)
     P = model.fit(frames, np.tile(PERSON[train], 5)).predict_proba(FACES[test])
     return np.mean(P.argmax(axis=1) == PERSON[test]) > 0.86
+
+
+@needs("copies are far nearer")
+def different_photographs_are_not_taken_for_copies():
+    return len(describe(FACES, 0, PERSON).originals) == len(FACES)
 
 
 @needs("clusters are not copies")
@@ -151,6 +156,17 @@ def stray_pairs_of_three_people_are_not_taken_for_more_people():
         warnings.simplefilter("always")
         of_pairs(pairs, np.arange(len(pairs)) < 91, "auto", 0)
     return any("too few groups" in str(each.message) for each in caught)
+
+
+@needs("strays are too few")
+def six_stray_pairs_do_not_set_the_threshold_for_hundreds():
+    chain, strays = np.c_[:300, 1:301], np.arange(301, 313).reshape(6, 2)
+    rng = np.random.default_rng(0)
+    others = rng.integers(301, size=(500, 2)), rng.integers(301, 313, size=(100, 2))
+    pairs, similar = np.r_[chain, strays, *others], np.arange(906) < 306
+    with warnings.catch_warnings(action="ignore"):
+        folds = of_pairs(pairs, similar, "auto", 0)
+    return sum(similar[held].sum() for _, held in folds) > 20
 
 
 @needs("linked people share a fold")

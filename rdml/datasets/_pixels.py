@@ -10,7 +10,7 @@ from rdml._typing import Array
 
 FORMATS = ("BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP")
 PLANE_BITS = {"1": 1, "L": 8, "P": 8, "RGB": 8, "RGBA": 8, "CMYK": 8}
-NEARLY_WHITE = 230
+NEARLY_WHITE = 230  # of 255; ink this pale would hardly show on white
 
 
 def decode(file: IO[bytes], shape: tuple[int, int] | None, color: bool) -> Array:

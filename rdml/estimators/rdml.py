@@ -16,9 +16,9 @@ from rdml.moments import Moments, add_rows
 from rdml.selection import metric
 from rdml.selection.samples import TUNING_ROWS, TuningSet
 
-TALL = 8  # rows for each feature, from which the data is summed up in blocks
+TALL = 8  # rows a feature, from which d×d sums take far less memory than a copy of X
 NARROW = 256  # up to this many features, fit keeps the sums that partial_fit needs
-SCALING_ROWS = 2000  # enough to choose scale_features alone
+SCALING_ROWS = 2000  # saves time, as choosing scale_features alone scores only 1,000
 TUNED = ("shrinkage", "strength", "scale_features")
 CHOICES = (*TUNED, "unseen_classes", "cv_results")
 

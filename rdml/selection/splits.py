@@ -13,10 +13,10 @@ from rdml._typing import Array
 from rdml._validation import Labelled
 from rdml.selection.samples import Samples, graph, linked, places
 
-N_FOLDS = 5
+N_FOLDS = 5  # scikit-learn's default
 MAX_QUERIES, MAX_GALLERY = 1000, 4000  # a split's cost is their product
-MAX_PAIRS = 5000  # held out, of each kind
-FEW_PAIRS = 20
+MAX_PAIRS = 5000  # held out, of each kind; bounds the time and memory of a trial
+FEW_PAIRS = 20  # fewer strays, beside one large group, cannot set a threshold
 LEAST_PEOPLE = 3.5  # counted by their share of the pairs, so that crumbs add little
 
 

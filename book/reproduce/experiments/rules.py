@@ -38,6 +38,7 @@ CLASSIFIER = ("RDMLClassifier",)
 PAIRS = ("RDMLPairs",)
 SELECTION_RULES = {
     "near-copies": Rule(("RDML",), {"selection.samples.LEAST_COPIED": 2}),
+    "copies are far nearer": Rule(("RDML",), {"selection.samples.COPY_RATIO": 1}),
     "clusters are not copies": Rule(("RDML",), {"selection.samples.LEAST_GROUPS": 0}),
     "rare classes are sampled": Rule((), {"selection.samples.LEAST_OF_A_CLASS": 0}),
     "every class in the gallery": Rule(
@@ -59,6 +60,7 @@ SELECTION_RULES = {
     ),
     "blurred threshold": Rule(PAIRS, {"selection.thresholds.BLUR": 0}),
     "four sizeable groups": Rule(PAIRS, {"selection.splits.LEAST_PEOPLE": 0}),
+    "strays are too few": Rule(PAIRS, {"selection.splits.FEW_PAIRS": 0}),
     "linked people share a fold": Rule(
         PAIRS, {"selection.splits.reverse_cuthill_mckee": _in_given_order}
     ),
