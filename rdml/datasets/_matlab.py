@@ -1,7 +1,6 @@
 """Read the MATLAB files in which many benchmarks circulate."""
 
 import os
-import zlib
 from math import prod
 from pathlib import Path
 from typing import IO
@@ -17,15 +16,6 @@ from rdml._validation import check_size
 USUAL_KEYS = (("fea", "gnd"), ("X", "Y"), ("X", "y"))
 # MATLAB's classes, which it saves in the narrowest type that holds their values.
 NUMBERS = ("double", "single", "int16", "int32", "int64", "uint16", "uint32", "uint64")
-# What SciPy raises for a file that is damaged, or is not a MATLAB file.
-UNREADABLE = (
-    matlab.MatReadError,
-    OSError,
-    ValueError,
-    IndexError,
-    TypeError,
-    zlib.error,
-)
 
 
 def load_mat(
@@ -80,7 +70,7 @@ def load_mat(
                 f"{path} is a version 7.3 file. In MATLAB, load it and save it again "
                 "with save('name.mat', '-v7')."
             ) from error
-        except UNREADABLE as error:
+        except Exception as error:  # SciPy has many errors for a damaged file
             raise ValueError(
                 f"Cannot read {path} as a .mat data set: {error}"
             ) from error

@@ -6,6 +6,7 @@ from sklearn.utils import check_random_state, column_or_1d
 
 from rdml._typing import Array, Seed
 from rdml._validation import check_count, encode_labels
+from rdml.selection.samples import places
 
 
 def split_per_class(
@@ -37,9 +38,7 @@ def split_per_class(
     if sizes.max() == n_train:
         raise ValueError(f"n_train={n_train} leaves no sample to test on.")
     order = check_random_state(random_state).permutation(len(codes))
-    order = order[np.argsort(codes[order], kind="stable")]
-    place_in_class = np.arange(len(codes)) - np.repeat(sizes.cumsum() - sizes, sizes)
-    chosen = place_in_class < n_train
+    chosen = places(codes[order]) < n_train
     return np.sort(order[chosen]), np.sort(order[~chosen])
 
 

@@ -70,18 +70,12 @@ def plot_convergence(
     """
     if history is None or not len(history):
         raise ValueError('history is empty; RDML has one only with solver="alm".')
-    curves = [column_or_1d(history[name]) for name in history]
-    ax = ax or plt.subplots()[1]
-    lines = [
-        ax.plot(np.arange(1, len(curve) + 1), curve, linestyle=style)[0]
-        for curve, style in zip(curves, cycle(STYLES))
-    ]
-    values = np.concatenate(curves)
+    curves = {name: column_or_1d(history[name]) for name in history}
+    ax = _draw_steps(curves, ax)
+    values = np.concatenate(list(curves.values()))
     if not np.any(values < 0) and np.any(values > 0):
         ax.set_yscale("log", nonpositive="mask")
     ax.set(xlabel="iteration", ylabel="value")
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    _legend(ax, lines, history)
     return ax
 
 
@@ -123,11 +117,9 @@ def plot_robustness(
             ax.fill_between(
                 shares, mean - error, mean + error, color=colour, alpha=0.25, lw=0
             )
-    ax.set(xlabel="entries damaged", ylabel="accuracy", ylim=(0, 1.03))
-    for axis in ax.xaxis, ax.yaxis:
-        axis.set_major_formatter(PercentFormatter(1))
     _legend(ax, lines, accuracies)
-    return ax
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    return _in_percent(ax, "entries damaged", "accuracy")
 
 
 def plot_roc(
@@ -152,10 +144,9 @@ def plot_roc(
         scores = -column_or_1d(values, dtype=float)
         false, true, _ = roc_curve(similar_pairs(y, len(scores)), scores)
         curves[f"{name} (area {auc(false, true):.3f})"] = false, true
-    ax = _draw_shares(curves, ax)
-    ax.set(xlabel="dissimilar pairs accepted", ylabel="similar pairs accepted")
+    ax = _draw_lines(curves, ax)
     ax.xaxis.set_major_formatter(PercentFormatter(1))
-    return ax
+    return _in_percent(ax, "dissimilar pairs accepted", "similar pairs accepted")
 
 
 def plot_cmc(curves: Mapping[str, ArrayLike], *, ax: Axes | None = None) -> Axes:
@@ -174,10 +165,7 @@ def plot_cmc(curves: Mapping[str, ArrayLike], *, ax: Axes | None = None) -> Axes
     shares = {name: column_or_1d(curve) for name, curve in _named(curves).items()}
     if any(curve.min() < 0 or curve.max() > 1 for curve in shares.values()):
         raise ValueError("A CMC curve must hold shares from 0 to 1.")
-    ax = _draw_shares({k: (np.arange(len(v)) + 1, v) for k, v in shares.items()}, ax)
-    ax.set(xlabel="rank", ylabel="queries matched")
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    return ax
+    return _in_percent(_draw_steps(shares, ax), "rank", "queries matched")
 
 
 def _named(curves: Any) -> Mapping[str, ArrayLike]:
@@ -186,15 +174,26 @@ def _named(curves: Any) -> Mapping[str, ArrayLike]:
     return curves
 
 
-def _draw_shares(curves: Mapping[str, tuple[Array, Array]], ax: Axes | None) -> Axes:
+def _draw_lines(curves: Mapping[str, tuple[Array, Array]], ax: Axes | None) -> Axes:
     ax = ax or plt.subplots()[1]
     lines = [
         ax.plot(*xy, linestyle=style)[0]
         for xy, style in zip(curves.values(), cycle(STYLES))
     ]
-    ax.set_ylim(0, 1.03)
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
     _legend(ax, lines, curves)
+    return ax
+
+
+def _draw_steps(curves: Mapping[str, Array], ax: Axes | None) -> Axes:
+    """Draw each curve against 1, 2, 3 and so on."""
+    ax = _draw_lines({k: (np.arange(len(v)) + 1, v) for k, v in curves.items()}, ax)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return ax
+
+
+def _in_percent(ax: Axes, xlabel: str, ylabel: str) -> Axes:
+    ax.set(xlabel=xlabel, ylabel=ylabel, ylim=(0, 1.03))
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
     return ax
 
 

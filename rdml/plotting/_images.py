@@ -7,16 +7,11 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
-from sklearn.neighbors import NearestNeighbors
+from scipy.spatial.distance import cdist
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 
 from rdml._typing import Array
-from rdml._validation import (
-    check_count,
-    check_flat,
-    check_image_shape,
-    check_indices,
-)
+from rdml._validation import check_count, check_flat, check_image_shape, check_indices
 from rdml.estimators.denoiser import LowRankDenoiser
 
 
@@ -146,17 +141,12 @@ def plot_neighbours(
     check_consistent_length(pictures, points, labels)
     check_count("n_neighbors", n_neighbors)
     n = len(labels)
-    asked = (
-        np.linspace(0, n - 1, min(n, 8)).astype(int)
-        if queries is None
-        else np.ravel(queries)
-    )
-    check_indices(asked, n)
-    index = NearestNeighbors(n_neighbors=min(n_neighbors + 1, n)).fit(points)
-    found = index.kneighbors(points[asked], return_distance=False)
-    nearest = np.transpose(
-        [row[row != i][: len(row) - 1] for row, i in zip(found, asked, strict=True)]
-    )
+    if queries is None:
+        queries = np.linspace(0, n - 1, min(n, 8)).astype(int)
+    check_indices(asked := np.ravel(queries), n)
+    distances = cdist(points[asked], points)
+    distances[range(len(asked)), asked] = np.inf
+    nearest = distances.argsort(kind="stable")[:, : min(n_neighbors, n - 1)].T
     rows = {"query": pictures[asked]} | {
         str(rank): pictures[row] for rank, row in enumerate(nearest, 1)
     }
