@@ -167,12 +167,12 @@ def energies(X: Array, model: Energies, rhos: Sequence[float]) -> Array:
     ndarray of shape (n_rhos, n_classes, n)
     """
     metric, G, kappa, sizes = model
-    layout, squares = (np.arange(len(kappa)), np.r_[0, sizes.cumsum()]), (G.T @ X) ** 2
-    explained = [
-        csr_array((1 / (rho + kappa), *layout), (len(sizes), len(kappa))) @ squares
-        for rho in rhos
-    ]
-    return np.maximum(metric.squares(X) - np.array(explained), FLOOR)
+    # One sparse product sums over each class's own columns, at every ρ.
+    gains, r = 1 / np.add.outer(rhos, kappa).ravel(), len(kappa)
+    ends = np.r_[0, np.tile(sizes, len(rhos)).cumsum()]
+    sums = csr_array((gains, np.arange(len(gains)) % r, ends), (len(ends) - 1, r))
+    explained = (sums @ (G.T @ X) ** 2).reshape(len(rhos), len(sizes), X.shape[1])
+    return np.maximum(metric.squares(X) - explained, FLOOR)
 
 
 def lasso_residuals(X: Array, D: Array, penalty: float, n_steps: int = 200) -> Array:

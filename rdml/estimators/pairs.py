@@ -12,16 +12,16 @@ from sklearn.metrics import roc_auc_score
 from sklearn.utils import Tags, check_array, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
-from rdml import _validation, linear, scatter
+from rdml import _validation
 from rdml._blocks import by_blocks
 from rdml._typing import Array, Seed
 from rdml._validation import FLOATS, unmasked
-from rdml.estimators._metric import LearnedDistance, MetricLearner
+from rdml.estimators._metric import MetricLearner
 from rdml.selection import splits, thresholds
-from rdml.selection.pairs import DISTANCES, PairTuner, random_dissimilar
+from rdml.selection.pairs import DISTANCES, UNTUNED, random_dissimilar, tune
 from rdml.selection.samples import fingerprint
 
-HYPERPARAMETERS = ("shrinkage", "strength", "distance", "scale_features")
+ENOUGH_PAIRS = 500  # held out, of each kind; bounds the time, as each fold costs a fit
 
 
 class _NoFitTransform:
@@ -149,10 +149,8 @@ class RDMLPairs(_NoFitTransform, ClassifierMixin, MetricLearner):
         labels = np.ones(len(ends), int) if y is None else column_or_1d(y)
         similar = _validation.similar_pairs(labels, len(ends), alone=True)
         # Equal rows become one, which links the pairs that share them.
-        _, first, numbers = np.unique(
-            fingerprint(rows)[0], return_index=True, return_inverse=True
-        )
-        rows, ends = rows[first], numbers[ends]
+        ranks = fingerprint(rows)[0]
+        rows, ends = rows[np.unique(ranks, return_index=True)[1]], ranks[ends]
         share = 0.5 if similar.all() else similar.mean()
         if similar.all():
             ends, similar = random_dissimilar(ends, self.cv, seed)
@@ -164,31 +162,21 @@ class RDMLPairs(_NoFitTransform, ClassifierMixin, MetricLearner):
             )
 
         folds = splits.of_pairs(ends, similar, self.cv, seed)
-        tuner = PairTuner(rows, ends, similar, folds, self.cv, self.n_components)
-        wanted = {name: getattr(self, name) for name in HYPERPARAMETERS}
-        best, table = tuner.choose(
-            wanted, all_folds="max" in calibration.get("strategy", "")
-        )
-        X, coordinates = tuner.standardised(bool(best["scale_features"]))
-        solution = linear.solve(
-            scatter.pair_factors(X, ends[similar]),
-            coordinates,
-            best["shrinkage"],
-            best["strength"],
-            self.n_components,
-            whole=True,
-        )
-        cosine = best["distance"] == "cosine"
-        if folds:
-            distances, truth = tuner.held_out(best)
-        else:  # too few pairs to split
-            Z = LearnedDistance(solution.map, cosine).embed(rows)
-            distances, truth = _gaps(Z, ends), similar
+        if not folds and not isinstance(self.cv, str):
+            raise ValueError(
+                "No split of cv trains on a similar pair and holds out both kinds."
+            )
+        if isinstance(self.cv, str) and "max" not in calibration.get("strategy", ""):
+            counts = (np.bincount(similar[held]).min() for _, held in folds)
+            folds = splits.first_few(folds, counts, ENOUGH_PAIRS)
+        wanted = {name: getattr(self, name) for name in UNTUNED}
+        tuned = tune(rows, ends, similar, folds, wanted, self.n_components)
+        best, table, linear, distances, truth = tuned
         threshold = thresholds.steady_threshold(distances, truth, share, **calibration)
 
         named = np.ndim(pairs) == 2 and hasattr(self.preprocessor, "columns")
         self._note_input(self.preprocessor if named else rows, rows)
-        self._keep(solution.map, cosine)
+        self._keep(linear, cosine=best["distance"] == "cosine")
         self.shrinkage_, self.strength_ = best["shrinkage"], best["strength"]
         self.distance_, self.threshold_ = best["distance"], threshold
         self.scale_features_ = bool(best["scale_features"])
@@ -229,7 +217,12 @@ class RDMLPairs(_NoFitTransform, ClassifierMixin, MetricLearner):
         if np.ndim(pairs) != 2:
             return super().pair_distance(pairs)
         rows, ends = self._points(pairs)
-        return _gaps(self._embed_found(rows.astype(float, copy=False)), ends)
+        Z = self._embed_found(rows.astype(float, copy=False))
+
+        def gaps(some: Array) -> Array:
+            return np.linalg.norm(Z[some[:, 0]] - Z[some[:, 1]], axis=1)
+
+        return by_blocks(gaps, ends, width=8 * Z.shape[1])
 
     def decision_function(self, pairs: ArrayLike) -> Array:
         """Return minus each pair's distance, which is never positive.
@@ -386,12 +379,3 @@ class RDMLPairs(_NoFitTransform, ClassifierMixin, MetricLearner):
         tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
         tags.classifier_tags.multi_class = False
         return tags
-
-
-def _gaps(Z: Array, pairs: Array) -> Array:
-    """Return the Euclidean distance within each index pair of rows."""
-
-    def lengths(ends: Array) -> Array:
-        return np.linalg.norm(Z[ends[:, 0]] - Z[ends[:, 1]], axis=1)
-
-    return by_blocks(lengths, pairs, width=8 * Z.shape[1])

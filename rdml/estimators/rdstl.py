@@ -17,7 +17,7 @@ from rdml.calibration import AnyOfMany, OneOfMany
 from rdml.class_models import Convex, Paper, Training, View
 from rdml.estimators._base import Estimator
 from rdml.estimators.dictionary import RobustDictionaryLearning
-from rdml.selection.dictionaries import UNTUNED, DictionaryTuner
+from rdml.selection.dictionaries import GRID, DictionaryTuner
 from rdml.selection.samples import describe
 from rdml.selection.search import Settings, options
 
@@ -173,20 +173,18 @@ class RDSTL(ClassifierMixin, Estimator):
         data, unlabelled = self._part_unlabelled(X, data, X_unlabeled, seed)
         classes, members, class_weights = self._blocks(data)
         multi_label = data.labels.ndim > 1
-        codes = (
-            np.unique(data.labels, axis=0, return_inverse=True)[1]
-            if multi_label
-            else members.argmax(axis=1)
-        )
-        samples = describe(data.rows, seed, codes.ravel(), data.weights, data.groups)
+        codes = members.argmax(axis=1)
+        if multi_label:
+            codes = np.unique(data.labels, axis=0, return_inverse=True)[1].ravel()
+        samples = describe(data.rows, seed, codes, data.weights, data.groups)
 
         views = {
             bool(centre): View.of(data.rows, samples.weights, unlabelled, bool(centre))
-            for centre in options(self.centre, (True, False))
+            for centre in options(self.centre, GRID["centre"])
         }
         self._check_penalty(views, members)
         tuner = DictionaryTuner(data, samples, members, self.tol, self.verbose)
-        wanted = {name: getattr(self, name) for name in UNTUNED}
+        wanted = {name: getattr(self, name) for name in GRID}
         # Rotated into their span, wide samples are cheaper to tune and calibrate on.
         spans = {centre: view.in_span() for centre, view in views.items()}
         best, table = tuner.choose(spans, wanted, self.solver == "irls", class_weights)
@@ -246,12 +244,10 @@ class RDSTL(ClassifierMixin, Estimator):
         """
         rows = self._new_rows(X)
         if self.thresholds_ is not None:
-            return (self._judge(rows, self._decision.decide) > 0).astype(
-                self._label_type
-            )
-        return self.classes_[
-            self._judge(rows, lambda L: self._decision.decide(L).argmax(1))
-        ]
+            scores = self._judge(rows, self._decision.decide)
+            return (scores > 0).astype(self._label_type)
+        best = self._judge(rows, lambda L: self._decision.decide(L).argmax(axis=1))
+        return self.classes_[best]
 
     def predict_proba(self, X: ArrayLike) -> Array:
         """Return probabilities, calibrated on held-out samples.

@@ -1,6 +1,7 @@
 """Choose RD-STL's hyperparameters, and hold out samples for its calibration."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import chain, groupby
 
 import numpy as np
@@ -22,40 +23,38 @@ from rdml.selection.search import (
     smooth_hits,
 )
 
-# Ties go to the first value of each.
-ALPHAS = (0.15, 0.05, 0.25, 0.35, 0.45)
-BACKGROUNDS = (1e3, 0.0, 1e2, 1e4)
-FOCUSES = (3.0, 0.0, 30.0)
-RHOS = (0.01, 0.001, 0.1, 1.0)
-LASSO_PENALTIES = (0.01, 0.003, 0.03, 0.1)
-UNTUNED = {"centre": True, "alpha": 0.15, "background": 1e3, "focus": 3.0, "rho": 0.01}
-ENOUGH_QUERIES = 400
-MAX_CALIBRATION_ENTRIES = 2_000_000
+# The first value of each wins ties, and is used if there is nothing to hold out.
+GRID: dict[str, tuple] = {
+    "centre": (True, False),
+    "alpha": (0.15, 0.05, 0.25, 0.35, 0.45),
+    "background": (1e3, 0.0, 1e2, 1e4),
+    "focus": (3.0, 0.0, 30.0),
+    "rho": (0.01, 0.001, 0.1, 1.0),
+}
+LASSO_GRID = GRID | {"rho": (0.01, 0.003, 0.03, 0.1)}
+ENOUGH_QUERIES = 400  # bounds the time, as each further fold repeats every fit
+MAX_CALIBRATION_ENTRIES = 2_000_000  # bounds the memory; a few weights need no more
 
 
+@dataclass
 class DictionaryTuner:
     """Labelled samples with their splits. `members` says which each block holds."""
 
-    def __init__(
-        self,
-        data: Labelled,
-        samples: Samples,
-        members: Array,
-        tol: float,
-        verbose: bool,
-    ) -> None:
-        self.samples = samples
-        self.members = members
-        self.tol = tol
-        self.verbose = verbose
-        self.multi_label = data.labels.ndim > 1
+    data: Labelled
+    samples: Samples
+    members: Array
+    tol: float
+    verbose: bool
+
+    def __post_init__(self) -> None:
+        self.multi_label = self.data.labels.ndim > 1
         # Rows with several labels are too varied to stratify.
-        strata = samples._replace(y=samples.y * (not self.multi_label))
-        by_size = np.argsort(members.sum(axis=0), kind="stable")
-        rarest = members[:, by_size].argmax(axis=1)
+        strata = self.samples._replace(y=self.samples.y * (not self.multi_label))
+        by_size = np.argsort(self.members.sum(axis=0), kind="stable")
+        rarest = self.members[:, by_size].argmax(axis=1)
         self.splits = [
             split._replace(train=splits.gallery_of(split.train, rarest))
-            for split in splits.of_rows(strata, data)
+            for split in splits.of_rows(strata, self.data)
         ]
 
     def training(self, view: View, some: Array) -> Training:
@@ -75,63 +74,48 @@ class DictionaryTuner:
         metric.
         """
         wanted = wanted | ({"background": 0.0, "focus": 0.0} if lasso else {})
+        automatic = LASSO_GRID if lasso else GRID
+        values = {name: options(wanted[name], automatic[name]) for name in GRID}
+        start = {name: each[0] for name, each in values.items()}
         if "auto" not in wanted.values() or not self.splits:
-            return {
-                k: UNTUNED[k] if v == "auto" else v for k, v in wanted.items()
-            }, None
+            return start, None
         counts = (len(held) for _, held in self.splits)
         chosen = splits.first_few(self.splits, counts, ENOUGH_QUERIES)
         queries = [held[: splits.MAX_QUERIES] for _, held in chosen]
         own = self.members[asked := np.concatenate(queries)].T
         weights = self.samples.weights[asked]
-        weights = (
-            weights
-            if self.multi_label
-            else weights * (class_weights @ own).clip(1e-300)
-        )
+        if not self.multi_label:
+            weights = weights * (class_weights @ own).clip(1e-300)
         folds = {
             centre: [self.training(view, train) for train, _ in chosen]
             for centre, view in views.items()
         }
 
-        def try_rhos(batch: list[Settings]) -> list[Trial]:
-            centre, alpha, background, focus, _ = batch[0].values()
-            L, rhos = [], [settings["rho"] for settings in batch]
-            for fold, part in zip(folds[centre], queries, strict=True):
-                model = (
-                    fold.atoms(alpha) if lasso else fold.model(alpha, background, focus)
-                )
-                L.append(model.log_residuals(views[centre].X[:, part], rhos))
-            each = zip(batch, np.dstack(L), strict=True)
-            return [self._trial(settings, L, own, weights) for settings, L in each]
-
         def try_metrics(job: list[Settings]) -> list[Trial]:
-            alike = groupby(job, key=lambda settings: settings | {"rho": None})
-            return [trial for _, batch in alike for trial in try_rhos(list(batch))]
+            """Score settings that share a fit of the classes, each at every ρ."""
+            trials = []
+            for settings in job:
+                (centre, alpha, *metric, _), L = settings.values(), []
+                for fold, part in zip(folds[centre], queries, strict=True):
+                    model = fold.atoms(alpha) if lasso else fold.model(alpha, *metric)
+                    L.append(model.log_residuals(views[centre].X[:, part], rhos))
+                for rho, each in zip(rhos, np.dstack(L), strict=True):
+                    scores = self._scores(each, own, weights)
+                    trials.append(Trial(settings | {"rho": rho}, *scores))
+            return trials
 
         def run(candidates: list[Settings]) -> list[Trial]:
-            """Give each fit of the classes a job, as all its metrics can share it."""
             fits = groupby(candidates, key=lambda each: (each["centre"], each["alpha"]))
             jobs = [list(job) for _, job in fits]
             title = "tuning" if self.verbose else None
-            size = next(iter(views.values())).X.size
+            size = views[start["centre"]].X.size
             return list(chain(*side_by_side(try_metrics, jobs, size, title)))
 
-        alphas, search = options(wanted["alpha"], ALPHAS), Search(run)
-        rhos = options(wanted["rho"], LASSO_PENALTIES if lasso else RHOS)
         # The background and the focus interact, so neither can be chosen first.
+        rhos, alphas, search = values.pop("rho"), values["alpha"], Search(run)
         first = len(alphas) if lasso else 1
-        search.stage(
-            grid(
-                wanted,
-                centre=views,
-                alpha=alphas[:first],
-                background=options(wanted["background"], BACKGROUNDS),
-                focus=options(wanted["focus"], FOCUSES),
-                rho=rhos,
-            )
-        )
-        search.stage(grid(search.best.settings, alpha=alphas[first:], rho=rhos))
+        search.stage(grid(start, **values | {"alpha": alphas[:first]}))
+        search.stage(grid(search.best.settings, alpha=alphas[first:]))
         return search.best.settings, search.table()
 
     def hold_out(
@@ -164,14 +148,13 @@ class DictionaryTuner:
         ratios = np.where(np.isnan(ratios), by_original[samples.copies], ratios)
         return HeldOut._make(map(np.hstack, zip(*found, strict=True))), ratios
 
-    def _trial(self, settings: Settings, L: Array, own: Array, weights: Array) -> Trial:
-        """Score by smoothed accuracy, or by each label's best F1 of either evidence."""
+    def _scores(self, L: Array, own: Array, weights: Array) -> tuple[Array, Array]:
+        """Return smoothed hits, or each label's best F1, and their weights."""
         if self.multi_label:
             leads = evidence(L)[..., :2].transpose(2, 0, 1)
             f1 = best_thresholds(leads, own[:-1], weights)[1].max(axis=0)
-            return Trial(settings, f1, np.ones_like(f1))
+            return f1, np.ones_like(f1)
         margins = -np.tanh(own_over_rival(L, own) / 2)
         # A strong background leaves a few margins far larger than the rest. Their
         # spread would blur the others towards 1/2, and flatter a poor model.
-        size = median(np.abs(margins), weights)
-        return Trial(settings, smooth_hits(margins, size), weights)
+        return smooth_hits(margins, median(np.abs(margins), weights)), weights

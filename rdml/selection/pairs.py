@@ -1,17 +1,19 @@
-"""Choose a pair metric's hyperparameters, and find the distances of held-out pairs."""
+"""Choose and fit a pair metric, and find the distances of held-out pairs."""
 
+from functools import cache, partial
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from rdml import linear, scatter
 from rdml._typing import Array
-from rdml.coordinates import Coordinates, standardise
+from rdml.coordinates import standardise
 from rdml.selection import metric
 from rdml.selection.folds import PairTest, pair_trials
 from rdml.selection.samples import linked
-from rdml.selection.search import Settings, grid, options
-from rdml.selection.splits import N_FOLDS, Split, first_few
+from rdml.selection.search import Settings, Trial, grid, options
+from rdml.selection.splits import N_FOLDS, Split
 
 DISTANCES = ("euclidean", "cosine")
 UNTUNED = {
@@ -20,90 +22,76 @@ UNTUNED = {
     "distance": "euclidean",
     "scale_features": True,
 }
-ENOUGH_PAIRS = 500  # held out, of each kind
-MAX_SEARCH_RANK = 1500  # each shrinkage costs the cube of this
+MAX_SEARCH_RANK = 1500  # bounds the time, as each shrinkage costs the cube of this
 
 
-class PairTuner:
-    """Index pairs of (n, d) rows, with their splits, for a map of k columns."""
+class Tuned(NamedTuple):
+    """The chosen settings, the table of trials, and the map that the settings give."""
 
-    def __init__(
-        self,
-        rows: Array,
-        pairs: Array,
-        similar: Array,
-        splits: list[Split],
-        cv: Any,
-        k: int | None,
-    ) -> None:
-        self.rows, self.pairs, self.similar, self.k = rows, pairs, similar, k
-        self.splits, self.automatic = splits, isinstance(cv, str)
-        self._standardised: dict[bool, tuple[Array, Coordinates]] = {}
-        self._tests: dict[tuple, list[PairTest]] = {}
-        if not splits and not self.automatic:
-            raise ValueError(
-                "No split of cv trains on a similar pair and holds out both kinds."
-            )
+    settings: Settings
+    table: dict[str, Array] | None
+    map: linear.LinearMap
+    distances: Array
+    """Those of the held-out pairs."""
+    similar: Array
 
-    def choose(
-        self, wanted: Settings, all_folds: bool
-    ) -> tuple[Settings, dict[str, Array] | None]:
-        """Settle each "auto", and return the choices with the table of trials."""
-        if self.automatic and not all_folds:
-            counts = (np.bincount(self.similar[held]).min() for _, held in self.splits)
-            self.splits = first_few(self.splits, counts, ENOUGH_PAIRS)
-        if "auto" not in wanted.values() or not self.splits:
-            return {
-                k: UNTUNED[k] if v == "auto" else v for k, v in wanted.items()
-            }, None
 
-        def score(batch: list[Settings]) -> list:
-            scale = batch[0]["scale_features"]
-            wide = len(self.standardised(scale)[0]) > MAX_SEARCH_RANK
-            tests = self._prepared(scale, MAX_SEARCH_RANK if wide else None)
-            return pair_trials(tests, batch)
+def tune(
+    rows: Array,
+    pairs: Array,
+    similar: Array,
+    splits: list[Split],
+    wanted: Settings,
+    k: int | None,
+) -> Tuned:
+    """Settle each "auto" on index pairs of (n, d) rows, for a map of k columns.
 
+    With no splits, the training pairs stand in for held-out ones.
+    """
+    standardised = cache(partial(standardise, rows))
+
+    @cache
+    def test(scale: bool, i: int, n_train: int) -> PairTest:
+        X, coordinates = standardised(scale)
+        split = Split(folds[i].train[:n_train], folds[i].held)
+        return PairTest.of(X, coordinates.varies.sum(), pairs, similar, split, k)
+
+    def tests(scale: bool, most: int | None = None) -> list[PairTest]:
+        return [test(scale, i, len(a[:most])) for i, (a, _) in enumerate(folds)]
+
+    def score(batch: list[Settings]) -> list[Trial]:
+        scale = batch[0]["scale_features"]
+        wide = len(standardised(scale)[0]) > MAX_SEARCH_RANK
+        return pair_trials(tests(scale, MAX_SEARCH_RANK if wide else None), batch)
+
+    folds = splits or [Split(np.flatnonzero(similar), np.arange(len(pairs)))]
+    best = {name: options(wanted[name], [UNTUNED[name]])[0] for name in UNTUNED}
+    table = None
+    if "auto" in wanted.values() and splits:
         scalings = options(wanted["scale_features"], (False, True))
-        width = len(self.standardised(scalings[0])[0])
-        n_midpoints = len(np.unique(self.pairs[self.similar], axis=0))
+        width = len(standardised(scalings[0])[0])
+        n_discriminant = min(width, len(np.unique(pairs[similar], axis=0)) - 1)
         # In one dimension an angle is only a sign, which cannot tell most pairs apart.
-        angles = min(width, self.k or width) > 1
+        angles = min(width, k or width) > 1
         distances = options(wanted["distance"], DISTANCES[: 1 + angles])
         search = metric.search_metric(
             score,
             grid({}, scale_features=scalings, distance=distances),
             options(wanted["shrinkage"], metric.UNSEEN_SHRINKAGES),
-            metric.strengths_for(
-                wanted["strength"], self.k, min(width, n_midpoints - 1)
-            ),
+            metric.strengths_for(wanted["strength"], k, n_discriminant),
             metric.TO_DISCARD,
         )
-        table = search.table()
+        best, table = search.best.settings, search.table()
         table["roc_auc"] = table.pop("accuracy")
-        return search.best.settings, table
 
-    def held_out(self, chosen: Settings) -> tuple[Array, Array]:
-        """Return the distances of the held-out pairs, and which of them are similar."""
-        scale, cosine = bool(chosen["scale_features"]), chosen["distance"] == "cosine"
-        tests = self._prepared(scale, None)
-        arguments = chosen["shrinkage"], np.r_[chosen["strength"]], cosine
-        distances = np.hstack([test.distances(*arguments) for test in tests])[0]
-        return distances, np.concatenate([test.similar for test in tests])
-
-    def standardised(self, scale: bool) -> tuple[Array, Coordinates]:
-        """Return the samples as centred columns, and their coordinates."""
-        if scale not in self._standardised:
-            self._standardised[scale] = standardise(self.rows, scale)
-        return self._standardised[scale]
-
-    def _prepared(self, scale: bool, most: int | None) -> list[PairTest]:
-        """Return the splits, factorised from at most so many training pairs each."""
-        splits = [split._replace(train=split.train[:most]) for split in self.splits]
-        if (key := (scale, *(len(split.train) for split in splits))) not in self._tests:
-            X, coordinates = self.standardised(scale)
-            data = X, coordinates.varies.sum(), self.pairs, self.similar
-            self._tests[key] = [PairTest.of(*data, split, self.k) for split in splits]
-        return self._tests[key]
+    shrinkage, strength, distance, scale = (best[name] for name in UNTUNED)
+    X, coordinates = standardised(scale)
+    factors = scatter.pair_factors(X, pairs[similar])
+    solution = linear.solve(factors, coordinates, shrinkage, strength, k, whole=True)
+    arguments = shrinkage, np.r_[strength], distance == "cosine"
+    held = np.hstack([each.distances(*arguments) for each in tests(scale)])[0]
+    truth = np.concatenate([each.similar for each in tests(scale)])
+    return Tuned(best, table, solution.map, held, truth)
 
 
 def random_dissimilar(pairs: Array, cv: Any, seed: int) -> tuple[Array, Array]:

@@ -19,7 +19,7 @@ from rdml.units import divisors, spans
 
 TUNING_ROWS, LEAST_OF_A_CLASS = 20_000, 10
 SKETCH_WIDTH = 32  # random sums of features, which give distances to about a fifth
-MOST_COPIES = 32
+MOST_COPIES = 32  # bounds the time: only this many neighbours are sorted
 COPY_RATIO = 0.25  # a copy is this much nearer than the next sample
 LEAST_COPIED = 0.2  # a smaller fraction of samples has such a neighbour by chance
 LEAST_GROUPS = 10  # fewer tight groups are clusters, and not copies
@@ -127,31 +127,20 @@ def fingerprint(rows: Array) -> tuple[Array, Array]:
     signs = signs * ranges / np.maximum(units, np.sort(units)[(d - 1) // 2])
     starts = np.unique(np.arange(SKETCH_WIDTH) * d // SKETCH_WIDTH)
 
-    def scaled(block: Array) -> Array:
+    def measure(block: Array) -> Array:
         block = block - middle
         block /= units
         block[np.isnan(block)] = 0
-        return block
-
-    def measure(block: Array) -> Array:
-        block = scaled(block)
         keys = neighbours.squared_lengths(block).round(6), block @ direction
         block *= signs
         return np.c_[*keys, np.add.reduceat(block, starts, axis=1)]
 
     measures = by_blocks(measure, rows, width=8 * d)
     order = np.lexsort((measures[:, 1], measures[:, 0]))
-    new = np.r_[True, np.abs(np.diff(measures[order, :2], axis=0)).max(axis=1) > 1e-9]
-    if len(tied := np.flatnonzero(~new)):
-        new[tied] = by_blocks(
-            lambda two: np.any(
-                np.abs(scaled(rows[two[:, 0]]) - scaled(rows[two[:, 1]])) > 1e-13,
-                axis=1,
-            ),
-            np.c_[order[tied - 1], order[tied]],
-            width=8 * d,
-        )
-    return (new.cumsum() - 1)[order.argsort()], measures[:, 2:]
+    # The projection sums every feature, and BLAS may round equal rows differently.
+    rounding = np.r_[1e-9, 1e-9, np.full(len(starts), 1e-13)]
+    new = np.any(np.abs(np.diff(measures[order], axis=0)) > rounding, axis=1)
+    return np.r_[0, new.cumsum()][order.argsort()], measures[:, 2:]
 
 
 def near_copies(sketch: Array, y: Array) -> Array:
@@ -203,9 +192,8 @@ def thin(rows: Array, y: Array, count: int, ranges: Array) -> Array:
 def places(labels: Array) -> Array:
     """Return how many earlier entries have each entry's label."""
     order, result = np.argsort(labels, kind="stable"), np.empty(len(labels), int)
-    result[order] = np.arange(len(labels)) - np.searchsorted(
-        labels[order], labels[order]
-    )
+    ranked = labels[order]
+    result[order] = np.arange(len(labels)) - np.searchsorted(ranked, ranked)
     return result
 
 
