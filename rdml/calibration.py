@@ -72,19 +72,16 @@ class OneOfMany(NamedTuple):
     offsets: Array
 
     @classmethod
-    def fit(cls, held: HeldOut, sizes: Array, n: float) -> "OneOfMany":
-        """Find the powers under which held-out labels are likeliest."""
-        usable, logs = (held.own & held.modelled).any(axis=0), np.log(sizes / n)
-        if not usable.any():
-            return cls(DEFAULT_SHARPNESS, np.zeros_like(logs))
-        L, own = held.L[:, usable], held.own[:, usable]
-        logs = logs * sizes_differ(sizes)
-        features = np.stack(np.broadcast_arrays(L.mean(axis=0) - L, logs[:, None]), -1)
-        sharpness, power = _likeliest(features, own, held.weights[usable])
-        return cls(sharpness, power * (logs - logs.mean()))
-
-    def cutoffs(self) -> None:
-        """Return nothing, as the best class wins whatever its probability."""
+    def fit(cls, held: HeldOut, sizes: Array, class_weights: Array) -> "OneOfMany":
+        """Find the likeliest powers, then weigh the classes' priors by Bayes' rule."""
+        logs = np.log(sizes / sizes.sum()) * sizes_differ(sizes)
+        sharpness, power = DEFAULT_SHARPNESS, 0.0
+        if (usable := (held.own & held.modelled).any(axis=0)).any():
+            L, own, _, weights = (each[..., usable] for each in held)
+            features = np.stack(np.broadcast_arrays(L.mean(0) - L, logs[:, None]), -1)
+            sharpness, power = _likeliest(features, own, weights)
+        priors = np.log(class_weights.clip(1e-300))
+        return cls(sharpness, power * (logs - logs.mean()) + priors)
 
     def decide(self, L: Array) -> Array:
         """Return (n, n_classes) scores whose largest is the prediction."""
@@ -122,10 +119,6 @@ class AnyOfMany(NamedTuple):
                 weights[k] = _likeliest(features, np.stack([truth, ~truth]), w)
                 thresholds[k] = best_thresholds(each @ weights[k], truth, w)[0]
         return cls(weights, thresholds)
-
-    def cutoffs(self) -> Array:
-        """Return the thresholds as probabilities."""
-        return expit(self.thresholds)
 
     def decide(self, L: Array) -> Array:
         """Return (n, n_labels) scores, positive where a label is predicted."""

@@ -10,16 +10,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.preprocessing import normalize
 
 from rdml import pursuit, residuals, spectral
 from rdml._blocks import batches, by_blocks
 from rdml._typing import Array
+from rdml.neighbours import unit_rows
 from rdml.scatter import principal_axes, span_coordinates
 from rdml.units import divisors, feature_ranges
 
-BACKGROUND_RANK = 300
-STACKED_ENTRIES = 2**21
+BACKGROUND_RANK = 300  # bounds the time of every product with the metric
+STACKED_ENTRIES = 2**21  # bounds the memory of the blocks that are solved together
 
 
 class Sphere(NamedTuple):
@@ -46,17 +46,17 @@ class Sphere(NamedTuple):
 
     def columns(self, rows: Array) -> Array:
         """Return the (d + 1, n) unit vectors."""
-        return by_blocks(self._lifted, rows).T
 
-    def _lifted(self, rows: Array) -> Array:
-        lifted = np.c_[(rows - self.mean) / self.unit, np.full(len(rows), self.height)]
-        return normalize(lifted, copy=False)
+        def lifted(block: Array) -> Array:
+            heights = np.full(len(block), self.height)
+            return unit_rows(np.c_[(block - self.mean) / self.unit, heights])
+
+        return by_blocks(lifted, rows).T
 
     def atoms(self, F: Array) -> Array:
         """Return (d + 1, r) directions as unit rows, in the features' own units."""
         unit = np.where(np.isfinite(self.unit), self.unit, 0)
-        rows = spectral.oriented(F[:-1] * (unit / unit.max())[:, None]).T
-        return normalize(rows) if len(rows) else rows
+        return unit_rows(spectral.oriented(F[:-1] * (unit / unit.max())[:, None]).T)
 
 
 class View(NamedTuple):
@@ -165,13 +165,10 @@ class Training:
 
     def background(self) -> tuple[Array, Array]:
         """Return the leading axes of the second moment plus the others' factor."""
-        if self._axes is not None:  # cached_property would hold one lock for all folds
-            return self._axes
-        F = np.hstack(
-            [self.X * np.sqrt(self.weights / self.weights.sum()), self.others]
-        )
-        c, Q = principal_axes(F, 1e-10)
-        self._axes = c[:BACKGROUND_RANK], Q[:, :BACKGROUND_RANK]
+        if self._axes is None:  # cached_property would hold one lock for all folds
+            roots = np.sqrt(self.weights / self.weights.sum())
+            c, Q = principal_axes(np.hstack([self.X * roots, self.others]), 1e-10)
+            self._axes = c[:BACKGROUND_RANK], Q[:, :BACKGROUND_RANK]
         return self._axes
 
     def model(self, alpha: float, background: float, focus: float) -> Convex:

@@ -253,30 +253,23 @@ class RDML(MetricLearner):
         """Return a value for each of `CHOICES`."""
         wanted = {name: getattr(self, name) for name in TUNED}
         unseen = isinstance(data.cv, str) and data.cv == "classes"
-        if "auto" not in wanted.values():
-            return wanted | {"unseen_classes": unseen, "cv_results": None}
-
-        tunes = "auto" in (self.shrinkage, self.strength)
-        seed = _validation.integer_seed(self.random_state)
-        data, samples, _ = TuningSet.of(
-            data if tunes else data._replace(cv="auto"),
-            seed,
-            TUNING_ROWS if tunes else SCALING_ROWS,
-            moments and moments.limits,
-        )
+        tunes, table = "auto" in (self.shrinkage, self.strength), None
+        if "auto" in wanted.values():
+            data, samples, _ = TuningSet.of(
+                data if tunes else data._replace(cv="auto"),
+                _validation.integer_seed(self.random_state),
+                TUNING_ROWS if tunes else SCALING_ROWS,
+                moments and moments.limits,
+            )
         if tunes and isinstance(data.cv, str):
             unseen = unseen or metric.classes_are_tiny(samples)
-
         if self.scale_features == "auto" and not (tunes and unseen):
             wanted["scale_features"] = metric.should_scale(data.rows, samples)
-        if not tunes:
-            return wanted | {"unseen_classes": unseen, "cv_results": None}
-        tune = metric.for_unseen_classes if unseen else metric.for_known_classes
-        search = tune(data, samples, wanted, self.n_components)
-        return search.best.settings | {
-            "unseen_classes": unseen,
-            "cv_results": search.table(),
-        }
+        if tunes:
+            tune = metric.for_unseen_classes if unseen else metric.for_known_classes
+            search = tune(data, samples, wanted, self.n_components)
+            wanted, table = search.best.settings, search.table()
+        return wanted | {"unseen_classes": unseen, "cv_results": table}
 
     def _solve(
         self, factors: scatter.Scatter, coordinates: Coordinates, choice: dict[str, Any]

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import issparse
+from scipy.special import expit
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags, check_array, column_or_1d
 
@@ -21,7 +22,7 @@ from rdml.selection.dictionaries import GRID, DictionaryTuner
 from rdml.selection.samples import describe
 from rdml.selection.search import Settings, options
 
-MAX_UNLABELLED = {"convex": 10_000, "irls": 1000}
+MAX_UNLABELLED = {"convex": 10_000, "irls": 1000}  # bounds the time
 
 
 class RDSTL(ClassifierMixin, Estimator):
@@ -195,11 +196,12 @@ class RDSTL(ClassifierMixin, Estimator):
         learn = partial(self._learn, best, unlabelled, seed)
         held, ratios = tuner.hold_out(small, learn, best["rho"])
         sizes = np.einsum("n,nk->k", samples.weights, members)
-        rule = AnyOfMany if multi_label else OneOfMany
-        decision = rule.fit(held, sizes, samples.weights.sum())
-        if isinstance(decision, OneOfMany):  # Bayes' rule, for a change of the priors
-            offsets = decision.offsets + np.log(class_weights.clip(1e-300))
-            decision = decision._replace(offsets=offsets)
+        decision: AnyOfMany | OneOfMany
+        if multi_label:
+            decision = AnyOfMany.fit(held, sizes, samples.weights.sum())
+            thresholds = expit(decision.thresholds)
+        else:
+            decision, thresholds = OneOfMany.fit(held, sizes, class_weights), None
         model = learn(view, tuner.training(view, samples.order))
 
         self._note_input(X, data.rows)
@@ -209,7 +211,7 @@ class RDSTL(ClassifierMixin, Estimator):
         self.dictionaries_ = list(map(view.sphere.atoms, model.factors[: len(classes)]))
         self.residuals_ = np.full(len(data.given), np.nan)
         self.residuals_[data.given] = ratios
-        self.thresholds_, self._label_type = decision.cutoffs(), data.labels.dtype
+        self.thresholds_, self._label_type = thresholds, data.labels.dtype
         self._sphere, self._model, self._decision = view.sphere, model, decision
         return self
 

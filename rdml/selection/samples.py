@@ -155,8 +155,8 @@ def near_copies(sketch: Array, y: Array) -> Array:
         """Return the (q, MOST_COPIES) copies of samples, padded with themselves."""
         D = neighbours.squared_distances(sketch[asked[:, 0]], sketch)
         own = y[asked] == y
-        stranger = D.min(axis=1, where=~own, initial=np.inf, keepdims=True)
-        D[~own] = np.inf
+        stranger = np.where(own, np.inf, D).min(axis=1, keepdims=True)
+        D = np.where(own, D, np.inf)
         found = neighbours.nearest(D, MOST_COPIES + 1)
         D = np.take_along_axis(D, found, 1) + 1e-12
         gaps = D[:, :-1] < COPY_RATIO**2 * np.minimum(D[:, 1:], stranger)
