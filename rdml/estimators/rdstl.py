@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import issparse
+from scipy.special import expit
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags, check_array, column_or_1d
 
@@ -17,11 +18,11 @@ from rdml.calibration import AnyOfMany, OneOfMany
 from rdml.class_models import Convex, Paper, Training, View
 from rdml.estimators._base import Estimator
 from rdml.estimators.dictionary import RobustDictionaryLearning
-from rdml.selection.dictionaries import UNTUNED, DictionaryTuner
+from rdml.selection.dictionaries import GRID, DictionaryTuner
 from rdml.selection.samples import describe
 from rdml.selection.search import Settings, options
 
-MAX_UNLABELLED = {"convex": 10_000, "irls": 1000}
+MAX_UNLABELLED = {"convex": 10_000, "irls": 1000}  # bounds the time
 
 
 class RDSTL(ClassifierMixin, Estimator):
@@ -173,20 +174,18 @@ class RDSTL(ClassifierMixin, Estimator):
         data, unlabelled = self._part_unlabelled(X, data, X_unlabeled, seed)
         classes, members, class_weights = self._blocks(data)
         multi_label = data.labels.ndim > 1
-        codes = (
-            np.unique(data.labels, axis=0, return_inverse=True)[1]
-            if multi_label
-            else members.argmax(axis=1)
-        )
-        samples = describe(data.rows, seed, codes.ravel(), data.weights, data.groups)
+        codes = members.argmax(axis=1)
+        if multi_label:
+            codes = np.unique(data.labels, axis=0, return_inverse=True)[1].ravel()
+        samples = describe(data.rows, seed, codes, data.weights, data.groups)
 
         views = {
             bool(centre): View.of(data.rows, samples.weights, unlabelled, bool(centre))
-            for centre in options(self.centre, (True, False))
+            for centre in options(self.centre, GRID["centre"])
         }
         self._check_penalty(views, members)
         tuner = DictionaryTuner(data, samples, members, self.tol, self.verbose)
-        wanted = {name: getattr(self, name) for name in UNTUNED}
+        wanted = {name: getattr(self, name) for name in GRID}
         # Rotated into their span, wide samples are cheaper to tune and calibrate on.
         spans = {centre: view.in_span() for centre, view in views.items()}
         best, table = tuner.choose(spans, wanted, self.solver == "irls", class_weights)
@@ -197,11 +196,12 @@ class RDSTL(ClassifierMixin, Estimator):
         learn = partial(self._learn, best, unlabelled, seed)
         held, ratios = tuner.hold_out(small, learn, best["rho"])
         sizes = np.einsum("n,nk->k", samples.weights, members)
-        rule = AnyOfMany if multi_label else OneOfMany
-        decision = rule.fit(held, sizes, samples.weights.sum())
-        if isinstance(decision, OneOfMany):  # Bayes' rule, for a change of the priors
-            offsets = decision.offsets + np.log(class_weights.clip(1e-300))
-            decision = decision._replace(offsets=offsets)
+        decision: AnyOfMany | OneOfMany
+        if multi_label:
+            decision = AnyOfMany.fit(held, sizes, samples.weights.sum())
+            thresholds = expit(decision.thresholds)
+        else:
+            decision, thresholds = OneOfMany.fit(held, sizes, class_weights), None
         model = learn(view, tuner.training(view, samples.order))
 
         self._note_input(X, data.rows)
@@ -211,7 +211,7 @@ class RDSTL(ClassifierMixin, Estimator):
         self.dictionaries_ = list(map(view.sphere.atoms, model.factors[: len(classes)]))
         self.residuals_ = np.full(len(data.given), np.nan)
         self.residuals_[data.given] = ratios
-        self.thresholds_, self._label_type = decision.cutoffs(), data.labels.dtype
+        self.thresholds_, self._label_type = thresholds, data.labels.dtype
         self._sphere, self._model, self._decision = view.sphere, model, decision
         return self
 
@@ -246,12 +246,10 @@ class RDSTL(ClassifierMixin, Estimator):
         """
         rows = self._new_rows(X)
         if self.thresholds_ is not None:
-            return (self._judge(rows, self._decision.decide) > 0).astype(
-                self._label_type
-            )
-        return self.classes_[
-            self._judge(rows, lambda L: self._decision.decide(L).argmax(1))
-        ]
+            scores = self._judge(rows, self._decision.decide)
+            return (scores > 0).astype(self._label_type)
+        best = self._judge(rows, lambda L: self._decision.decide(L).argmax(axis=1))
+        return self.classes_[best]
 
     def predict_proba(self, X: ArrayLike) -> Array:
         """Return probabilities, calibrated on held-out samples.
