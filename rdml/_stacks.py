@@ -30,6 +30,8 @@ def is_stack(X: Any) -> bool:
 
 def image_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
     """Return (height, width, channels), given the shape of a stack."""
+    if shape[2:] == (3,):
+        raise ValueError(f"Shape {shape} looks like one colour image. Pass X[None].")
     if len(shape) == 3 or (len(shape) == 4 and shape[3] in (1, 3)):
         return (*shape[1:], 1)[:3]
     hint = "Give flat rows their shape with X.reshape(n, height, width)."
@@ -45,7 +47,7 @@ def images(X: Any) -> tuple[Array, tuple[int, ...]]:
     """
     X = unmasked(as_array(X), ndim=3)
     X = check_array(X, dtype=NUMBERS, allow_nd=True, ensure_2d=False, input_name="X")
-    paired = X.ndim > 3 and X.shape[1] == 2
+    paired = X.ndim > 3 and X.shape[1] == 2 and X.shape[3:] not in [(1,), (3,)]
     shape = image_shape(X.shape[1:] if paired else X.shape)
     if not X.size:
         raise ValueError(f"The images have no pixels: X has shape {X.shape}.")

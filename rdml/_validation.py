@@ -98,7 +98,8 @@ def check_flat(X: Any, name: str = "X") -> None:
     if getattr(X, "ndim", 2) > 2:
         raise ValueError(
             f"{name} has shape {X.shape}, but must have one row for each sample. "
-            f"Flatten a stack of images with {name}.reshape(len({name}), -1)."
+            f"Flatten a stack of images with {name}.reshape(len({name}), -1), or "
+            "describe it by PatchFeatures."
         )
 
 

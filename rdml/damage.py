@@ -5,7 +5,7 @@ A stack of images has the shape (n, height, width, channels). No function change
 
 import numpy as np
 from numpy.random import RandomState
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import gaussian_filter, rotate
 
 from rdml._typing import Array
 
@@ -34,6 +34,25 @@ def shifted(images: Array, most: int, rng: RandomState) -> Array:
     )
     each = np.arange(len(images))[:, None, None]
     return images[each, rows[:, :, None], columns[:, None]]
+
+
+def rotated(images: Array, most: float, rng: RandomState) -> Array:
+    """Turn each image by up to `most` degrees either way, repeating its border.
+
+    Parameters
+    ----------
+    images : ndarray of shape (n, height, width, channels)
+    most : float
+    rng : RandomState
+
+    Returns
+    -------
+    ndarray of the same shape
+    """
+    each = zip(images, rng.uniform(-most, most, len(images)), strict=True)
+    return np.array(
+        [rotate(*two, reshape=False, order=1, mode="nearest") for two in each]
+    )
 
 
 def blurred(images: Array, sigma: float) -> Array:
@@ -69,7 +88,9 @@ def noisy(images: Array, sigma: float, rng: RandomState) -> Array:
     return (images + noise).clip(low, high)
 
 
-def covered(images: Array, cover: Array, fraction: float, rng: RandomState) -> Array:
+def covered(
+    images: Array, cover: Array | float, fraction: float, rng: RandomState
+) -> Array:
     """Replace a block of each image, of its own proportions, at a random place.
 
     Parameters

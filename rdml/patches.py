@@ -11,10 +11,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 from rdml._typing import Array
 from rdml.neighbours import unit_rows
 
-FLOOR = 0.1  # of an image's mean patch variance; flat patches would be all noise
-RIDGE = 0.5  # of the mean eigenvalue; the finest detail would be all noise too
-THRESHOLD = 0.75  # standard deviations of the responses
-SPAN = 2.2  # standard deviations of the ink, from its centre to the grid's edge
+FLOOR = 0.05  # of an image's mean patch variance; flat patches would be all noise
+RIDGE = 24  # the finest detail would be all noise too
+THRESHOLD = 1.0  # standard deviations of the responses
+SPAN = 1.9  # standard deviations of the ink, from its centre to the grid's edge
+REACH = 1.5  # cells; a pen wanders further than the parts of a photographed thing do
 FAINT = 0.25  # of the strongest ink; anything fainter does not place the grid
 
 
@@ -45,7 +46,7 @@ def normalise(P: Array, floor: float = FLOOR) -> Array:
     Parameters
     ----------
     P : ndarray of shape (d, n, height, width)
-    floor : float, default=0.1
+    floor : float, default=0.05
 
     Returns
     -------
@@ -63,15 +64,16 @@ def whitening(P: Array, ridge: float = RIDGE) -> Array:
     Parameters
     ----------
     P : ndarray of shape (d, m)
-    ridge : float, default=0.5
-        ε over the mean eigenvalue of C.
+    ridge : float, default=24
+        ε is ridge/d times the mean eigenvalue of C. A filter of more pixels averages
+        more noise away, and so can afford finer detail.
 
     Returns
     -------
     ndarray of shape (d, d)
     """
     c, Q = np.linalg.eigh(P @ P.T / P.shape[1])
-    return Q / np.sqrt(c + ridge * c.mean()) @ Q.T
+    return Q / np.sqrt(c + ridge / len(c) * c.mean()) @ Q.T
 
 
 def kmeans_step(Z: Array, D: Array) -> Array:
@@ -103,7 +105,7 @@ def encode(responses: Array, threshold: float = THRESHOLD) -> tuple[Array, Array
     Parameters
     ----------
     responses : ndarray
-    threshold : float, default=0.75
+    threshold : float, default=1
 
     Returns
     -------
@@ -113,7 +115,9 @@ def encode(responses: Array, threshold: float = THRESHOLD) -> tuple[Array, Array
     return np.maximum(responses - threshold, 0), np.maximum(-threshold - responses, 0)
 
 
-def cells(centre: Array | float, extent: Array | float, count: int, n: int) -> Array:
+def cells(
+    centre: Array | float, extent: Array | float, count: int, n: int, reach: float = 1
+) -> Array:
     """Return triangular weights that average n pixels into some overlapping cells.
 
     Parameters
@@ -123,6 +127,8 @@ def cells(centre: Array | float, extent: Array | float, count: int, n: int) -> A
     count : int
         The number of cells.
     n : int
+    reach : float, default=1
+        How many cells away from its middle a cell's weight falls to 0.
 
     Returns
     -------
@@ -130,7 +136,7 @@ def cells(centre: Array | float, extent: Array | float, count: int, n: int) -> A
     """
     centre, step = np.array([centre, np.divide(extent, count)])[..., None, None]
     middles = centre + step * (np.arange(count)[:, None] - (count - 1) / 2)
-    width = np.maximum(step, 1)
+    width = np.maximum(reach * step, 1)
     weights = np.maximum(1 - np.abs(np.arange(n) - middles) / width, 0) / width
     return weights.astype(np.float32)
 
@@ -204,7 +210,9 @@ def centred_cells(images: Array, count: int) -> list[Array]:
         x, p = np.arange(profile.shape[1]), profile / profile.sum(axis=1)[:, None]
         moments.append((p @ x, p @ x**2 - (p @ x) ** 2 + 0.25, len(x)))
     both = (moments[0][1] + moments[1][1]) / 2
-    return [cells(m, 2 * SPAN * (v * both) ** 0.25, count, n) for m, v, n in moments]
+    return [
+        cells(m, 2 * SPAN * (v * both) ** 0.25, count, n, REACH) for m, v, n in moments
+    ]
 
 
 def shrink(images: Array, size: int) -> Array:

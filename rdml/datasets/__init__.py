@@ -2,8 +2,11 @@
 
 from rdml.datasets._bundled import load_fashion_mnist, load_omniglot, load_orl
 from rdml.datasets._corruptions import (
+    blur,
     occlude,
+    rotate,
     salt_and_pepper,
+    shift,
     uniform_noise,
     wrong_labels,
     zero_pixels,
@@ -14,6 +17,7 @@ from rdml.datasets._splits import draw_pairs, pairs_from_triplets, split_per_cla
 from rdml.datasets._surfaces import make_lit_surfaces
 
 __all__ = [
+    "blur",
     "draw_pairs",
     "load_fashion_mnist",
     "load_images",
@@ -23,7 +27,9 @@ __all__ = [
     "make_lit_surfaces",
     "occlude",
     "pairs_from_triplets",
+    "rotate",
     "salt_and_pepper",
+    "shift",
     "split_per_class",
     "uniform_noise",
     "wrong_labels",

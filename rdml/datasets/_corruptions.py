@@ -1,11 +1,15 @@
-"""Damage images and labels by a known amount. Each function returns a copy."""
+"""Damage images and labels by a known amount. Each function returns a copy.
+
+Images may be flat rows or a stack, and come back in the same shape and type.
+"""
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array, check_random_state, column_or_1d
 
+from rdml import _stacks, damage
 from rdml._typing import Array, Seed
-from rdml._validation import check_flat, check_image_shape, check_number
+from rdml._validation import check_count, check_image_shape, check_number
 
 
 def zero_pixels(X: ArrayLike, fraction: float, *, random_state: Seed = None) -> Array:
@@ -13,16 +17,16 @@ def zero_pixels(X: ArrayLike, fraction: float, *, random_state: Seed = None) -> 
 
     Parameters
     ----------
-    X : array-like of shape (n, d)
+    X : array-like of shape (n, d), or a stack of images
     fraction : float
         Every row has ``round(fraction * d)`` entries replaced.
     random_state : int, RandomState or None
 
     Returns
     -------
-    ndarray of shape (n, d), of X's type
+    ndarray of X's shape and type
     """
-    damaged = _copy_rows(X)
+    damaged = _copy(X)
     damaged[_scattered(damaged.shape, fraction, check_random_state(random_state))] = 0
     return damaged
 
@@ -38,7 +42,7 @@ def salt_and_pepper(
 
     Parameters
     ----------
-    X : array-like of shape (n, d)
+    X : array-like of shape (n, d), or a stack of images
     fraction : float
         Every row has ``round(fraction * d)`` entries replaced.
     value_range : (black, white), optional
@@ -47,9 +51,9 @@ def salt_and_pepper(
 
     Returns
     -------
-    ndarray of shape (n, d), of X's type
+    ndarray of X's shape and type
     """
-    damaged, rng = _copy_rows(X), check_random_state(random_state)
+    damaged, rng = _copy(X), check_random_state(random_state)
     hit = _scattered(damaged.shape, fraction, rng)
     damaged[hit] = rng.choice(_limits(damaged, value_range), hit.sum())
     return damaged
@@ -66,7 +70,7 @@ def uniform_noise(
 
     Parameters
     ----------
-    X : array-like of shape (n, d)
+    X : array-like of shape (n, d), or a stack of images
     fraction : float
         Every row has ``round(fraction * d)`` entries replaced.
     value_range : (black, white), optional
@@ -75,9 +79,9 @@ def uniform_noise(
 
     Returns
     -------
-    ndarray of shape (n, d), of X's type
+    ndarray of X's shape and type
     """
-    damaged, rng = _copy_rows(X), check_random_state(random_state)
+    damaged, rng = _copy(X), check_random_state(random_state)
     hit = _scattered(damaged.shape, fraction, rng)
     black, white = _limits(damaged, value_range)
     if damaged.dtype.kind == "f":
@@ -90,7 +94,7 @@ def uniform_noise(
 def occlude(
     X: ArrayLike,
     fraction: float,
-    image_shape: tuple[int, ...],
+    image_shape: tuple[int, ...] | None = None,
     *,
     value: float = 0,
     random_state: Seed = None,
@@ -99,29 +103,99 @@ def occlude(
 
     Parameters
     ----------
-    X : array-like of shape (n, d)
+    X : array-like of shape (n, d), or a stack of images
     fraction : float
         The share of the area to cover, as nearly as whole pixels allow.
-    image_shape : (height, width) or (height, width, channels)
+    image_shape : (height, width) or (height, width, channels), optional
+        Needed only for flat rows.
     value : float, default=0
         The block's shade.
     random_state : int, RandomState or None
 
     Returns
     -------
-    ndarray of shape (n, d), of X's type
+    ndarray of X's shape and type
     """
     check_number("fraction", fraction, 1)
-    damaged, rng = _copy_rows(X), check_random_state(random_state)
-    check_image_shape(image_shape, damaged.shape[1])
-    _check_storable("value", value, damaged)
-    height, width = image_shape[:2]
-    tall = max(1, round(height * fraction**0.5))
-    wide = min(width, round(fraction * height * width / tall))
-    for image in damaged.reshape(-1, *image_shape):
-        top, left = rng.randint(height - tall + 1), rng.randint(width - wide + 1)
-        image[top : top + tall, left : left + wide] = value
-    return damaged
+    _check_storable("value", value, X := _copy(X))
+    rng = check_random_state(random_state)
+    return _like(X, damage.covered(_stack(X, image_shape), value, fraction, rng))
+
+
+def shift(
+    X: ArrayLike,
+    pixels: int,
+    image_shape: tuple[int, ...] | None = None,
+    *,
+    random_state: Seed = None,
+) -> Array:
+    """Move each image by a random number of whole pixels, repeating its border.
+
+    Parameters
+    ----------
+    X : array-like of shape (n, d), or a stack of images
+    pixels : int
+        The most that an image moves either way, along each axis.
+    image_shape : (height, width) or (height, width, channels), optional
+        Needed only for flat rows.
+    random_state : int, RandomState or None
+
+    Returns
+    -------
+    ndarray of X's shape and type
+    """
+    check_count("pixels", pixels, low=0)
+    X, rng = _copy(X), check_random_state(random_state)
+    return _like(X, damage.shifted(_stack(X, image_shape), pixels, rng))
+
+
+def rotate(
+    X: ArrayLike,
+    degrees: float,
+    image_shape: tuple[int, ...] | None = None,
+    *,
+    random_state: Seed = None,
+) -> Array:
+    """Turn each image about its centre by a random angle, repeating its border.
+
+    Parameters
+    ----------
+    X : array-like of shape (n, d), or a stack of images
+    degrees : float
+        The most that an image turns either way, up to 180.
+    image_shape : (height, width) or (height, width, channels), optional
+        Needed only for flat rows.
+    random_state : int, RandomState or None
+
+    Returns
+    -------
+    ndarray of X's shape and type
+    """
+    check_number("degrees", degrees, 180)
+    X, rng = _copy(X), check_random_state(random_state)
+    return _like(X, damage.rotated(_stack(X, image_shape).astype(float), degrees, rng))
+
+
+def blur(
+    X: ArrayLike, sigma: float, image_shape: tuple[int, ...] | None = None
+) -> Array:
+    """Blur each image by a Gaussian, as a lens out of focus does.
+
+    Parameters
+    ----------
+    X : array-like of shape (n, d), or a stack of images
+    sigma : float
+        The standard deviation, in pixels; at most the image's longer side.
+    image_shape : (height, width) or (height, width, channels), optional
+        Needed only for flat rows.
+
+    Returns
+    -------
+    ndarray of X's shape and type
+    """
+    images = _stack(X := _copy(X), image_shape)
+    check_number("sigma", sigma, max(images.shape[1:3]))
+    return _like(X, damage.blurred(images.astype(float), sigma))
 
 
 def wrong_labels(y: ArrayLike, fraction: float, *, random_state: Seed = None) -> Array:
@@ -147,9 +221,25 @@ def wrong_labels(y: ArrayLike, fraction: float, *, random_state: Seed = None) ->
     return classes[codes % len(classes)]
 
 
-def _copy_rows(X: ArrayLike) -> Array:
-    check_flat(X)
-    return check_array(X, copy=True, order="C", input_name="X")
+def _copy(X: ArrayLike) -> Array:
+    X = _stacks.as_array(X)
+    return check_array(X, copy=True, order="C", allow_nd=True, input_name="X")
+
+
+def _stack(X: Array, image_shape: tuple[int, ...] | None) -> Array:
+    """Return a view of shape (n, height, width, channels)."""
+    if image_shape is None:
+        return X.reshape(len(X), *_stacks.image_shape(X.shape))
+    check_image_shape(image_shape, X[0].size)
+    return X.reshape(len(X), *image_shape[:2], -1)
+
+
+def _like(X: Array, images: Array) -> Array:
+    """Give images the shape and type of X."""
+    rounded = (
+        images if X.dtype.kind == "f" or images.dtype == X.dtype else images.round()
+    )
+    return rounded.astype(X.dtype, copy=False).reshape(X.shape)
 
 
 def _scattered(
@@ -157,11 +247,11 @@ def _scattered(
 ) -> Array:
     """Return a mask with the same number of random entries set in every row."""
     check_number("fraction", fraction, 1)
-    mask = np.zeros(shape, dtype=bool)
-    mask[:, : round(fraction * shape[1])] = True
+    mask = np.zeros(shape, dtype=bool).reshape(shape[0], -1)
+    mask[:, : round(fraction * mask.shape[1])] = True
     for row in mask:
         rng.shuffle(row)
-    return mask
+    return mask.reshape(shape)
 
 
 def _limits(X: Array, value_range: tuple[float, float] | None) -> tuple[float, float]:

@@ -36,7 +36,7 @@ class Features:
     ) -> None:
         rows = tuning.data.rows
         self.repairs: dict[str | None, tuple[Chain, Array]] = {}
-        self._images = images
+        self._images, self._verbose = images, verbose
         self._last: tuple[tuple, Chain, Array] = (), [], rows
         if setting is None:
             self.repairs[None] = [], through([], rows)
@@ -77,7 +77,7 @@ class Features:
             later.append(("edges", edges))
         for name, step in [*later, *self._images[1:]]:
             chain = [*chain, (name, clone(step).fit(rows))]
-            rows = through(chain[-1:], rows)
+            rows = through(chain[-1:], rows, name if self._verbose else None)
         return [*self._images[:1], *chain], rows
 
 

@@ -1,7 +1,7 @@
-"""Open the pickles that were made before stored models had a format number.
+"""Open the pickles of earlier formats, by turning each old state into the next one.
 
-They name classes in modules that are gone. Importing this file puts stand-ins under
-those names, and tells `_storage.migrate` how to turn each old state into today's.
+Those made before formats had numbers name classes in modules that are gone. Importing
+this file puts stand-ins under those names.
 """
 
 import sys
@@ -17,7 +17,7 @@ from rdml._typing import Array
 from rdml.edges import EdgeFilter
 from rdml.estimators import rdml, steps
 from rdml.estimators._metric import LearnedDistance, MetricLearner
-from rdml.estimators._storage import migrate
+from rdml.estimators._storage import from_format_0, from_format_1
 from rdml.estimators.classifier import RDMLClassifier
 from rdml.estimators.denoiser import LowRankDenoiser
 from rdml.estimators.rdstl import RDSTL
@@ -47,7 +47,7 @@ def _distance(
     return LearnedDistance(linear, centre is not None)(u, v, squared)
 
 
-@migrate.register
+@from_format_0.register
 def _metric(model: MetricLearner, state: State) -> State:
     wide, choice = state.pop("_wide", None), state.pop("_choice", None)
     if "mean_" in state:
@@ -61,7 +61,7 @@ def _metric(model: MetricLearner, state: State) -> State:
     return state
 
 
-@migrate.register
+@from_format_0.register
 def _denoiser(model: LowRankDenoiser, state: State) -> State:
     fences = Fences(np.empty((0, 1)), [])
     added: State = {"keep": None, "_keep": []}
@@ -70,12 +70,12 @@ def _denoiser(model: LowRankDenoiser, state: State) -> State:
     return added | state
 
 
-@migrate.register
+@from_format_0.register
 def _self_taught(model: RDSTL, state: State) -> State:
     return {"class_weight": None, **state}
 
 
-@migrate.register
+@from_format_0.register
 def _classifier(model: RDMLClassifier, state: State) -> State:
     state = {"edges": None, "class_weight": None, **state}
     if "metric_" not in state:
@@ -123,6 +123,12 @@ def _classifier(model: RDMLClassifier, state: State) -> State:
         "_mapped": Z,
         "_training": None,
     }
+
+
+@from_format_1.register
+def _flat_classifier(model: RDMLClassifier, state: State) -> State:
+    fitted = {"pixel_weight_": None} if "pipeline_" in state else {}
+    return {"features": None, "pixel_weight": "auto", **fitted, **state}
 
 
 OLD_MODULES = {

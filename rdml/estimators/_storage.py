@@ -26,7 +26,7 @@ from rdml import (
 )
 from rdml._validation import Labelled
 
-FORMAT = 1
+FORMAT = 2
 KIND = "rdml kind"
 RECORDS = (
     *(Labelled, extent.Extent),
@@ -57,15 +57,24 @@ class Stored:
                 f"This {type(self).__name__} was stored in format {found}, by a newer "
                 f"rdml than this one, which reads up to format {FORMAT}. Upgrade rdml."
             )
-        vars(self).update(_rebuilt(stored["state"]) if found else migrate(self, stored))
+        state = _rebuilt(stored["state"]) if found else stored
+        for migrate in (from_format_0, from_format_1)[found:]:
+            state = migrate(self, state)
+        vars(self).update(state)
 
     def _to_store(self) -> dict[str, Any]:
         return dict(vars(self))
 
 
 @singledispatch
-def migrate(model: Stored, state: dict[str, Any]) -> dict[str, Any]:
-    """Return the attributes of a model that was stored before formats had numbers."""
+def from_format_0(model: Stored, state: dict[str, Any]) -> dict[str, Any]:
+    """Bring the attributes of a model from before numbered formats to format 1."""
+    return state
+
+
+@singledispatch
+def from_format_1(model: Stored, state: dict[str, Any]) -> dict[str, Any]:
+    """Bring a model's attributes from format 1 to format 2."""
     return state
 
 

@@ -20,6 +20,7 @@ from rdml.selection.samples import shuffled_distinct
 
 N_IMAGES, N_PATCHES, N_STEPS = 200, 20_000, 10  # more hardly change the atoms
 BLOCK_PIXELS = 4096  # the responses of so many stay in the cache
+LARGEST_PATCH = 32  # the whitening costs the sixth power of this
 PAPER = 2 / 3  # of a drawing is blank
 
 
@@ -35,9 +36,9 @@ class PatchFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
     ----------
     n_atoms : int or "auto", default="auto"
     patch_size : int or "auto", default="auto"
-        The height and width of a patch, in pixels. Larger images have room for more
-        detail, so for training images of s² pixels, "auto" takes 2s atoms of size √s.
-        That is 64 of size 6 at 32×32, and 128 of size 8 at 64×64.
+        The height and width of a patch, from 2 to 32 pixels. Larger images have room
+        for more detail, so for training images of s² pixels, "auto" takes 2s atoms of
+        size √s. That is 64 of size 6 at 32×32, and 128 of size 8 at 64×64.
     grid : int, default=6
         The codes are pooled in grid × grid overlapping cells.
     atoms : {"kmeans", "l21", "random"}, default="kmeans"
@@ -187,6 +188,11 @@ class PatchFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
         for name, least in ("n_atoms", 1), ("patch_size", 2):
             if getattr(self, name) != "auto":
                 _validation.check_count(name, getattr(self, name), least)
+        if self.patch_size != "auto" and int(self.patch_size) > LARGEST_PATCH:
+            raise ValueError(
+                f"patch_size={self.patch_size} is above the limit of {LARGEST_PATCH}. "
+                "To cover more of each image, lower max_size."
+            )
         _validation.check_choice("atoms", self.atoms, ("kmeans", "l21", "random"))
         _validation.check_choice("centre", self.centre, ("auto", True, False))
 

@@ -15,6 +15,7 @@ from rdml import (
     RDML,
     RDSTL,
     LowRankDenoiser,
+    PatchFeatures,
     RDMLClassifier,
     RDMLPairs,
     RobustDictionaryLearning,
@@ -78,6 +79,13 @@ def fitted_forms(X, y):
     wrong = datasets.wrong_labels(names, 0.2, random_state=0)
     yield weighted.fit(wine, wrong, sample_weight=1 + np.arange(60) % 2), mistyped
     yield RDMLClassifier().fit(X[:15], y[:15]).partial_fit(X[15:], y[15:]), damaged
+
+    small, glyphs = PatchFeatures(4, grid=2), datasets.load_omniglot(size=12).images
+    colour = np.stack([X, X**2, X[::-1]], axis=2).reshape(-1, 6, 6, 3)
+    yield PatchFeatures(8).fit(glyphs[:100]), glyphs[100:104]
+    yield PatchFeatures(4, max_size=4).fit(colour), colour[:4]
+    stacks = X.reshape(-1, 6, 6), damaged.reshape(-1, 6, 6)
+    yield RDMLClassifier(features=small).fit(stacks[0], y), stacks[1]
 
     for model in [
         *(
