@@ -26,8 +26,10 @@ class Extent(NamedTuple):
         some = evenly(rows)
         low, high = (f.reduce(some).astype(float) for f in (np.fmin, np.fmax))
         ranges = np.nan_to_num(high - low)
-        # A feature that hardly varied gives no unit to go by.
-        margin = np.where(ranges > 1e-4 * np.median(ranges), FAR * ranges, np.inf)
+        # A feature that hardly varied gives no unit to go by, and among a few rows some
+        # do so by chance.
+        units = ranges if len(some) >= 10 else ranges.max()
+        margin = np.where(ranges > 1e-4 * np.median(ranges), FAR * units, np.inf)
         return cls(low, high, margin, np.sort(_peaks(some))[len(some) // 10])
 
     def mismatch(self, rows: Array) -> str | None:

@@ -67,7 +67,7 @@ def test_unusable_forms_say_what_to_do(output, table):
     with pytest.raises(TypeError, match="toarray"):
         output(csr_array(X), y)
     with pytest.raises(ValueError, match="reshape"):
-        output(X.reshape(100, 4, 5), y)
+        output(X, y, X.reshape(100, 4, 5))
     frame = pd.DataFrame(X).add_prefix("x")
     with pytest.raises(ValueError, match="same order"):
         output(frame, y, frame.iloc[:, ::-1])

@@ -112,7 +112,8 @@ def test_the_speed_command_sets_a_baseline_beside_every_estimator(
         json.loads((tmp_path / "speed-shapes.json").read_text())["rows"]
     )
     full = rows[rows.times == 10]
-    assert {name for name in rdml.__all__ if name[0].isupper()} <= set(full.method)
+    estimators = {name for name in rdml.__all__ if name[0].isupper()}
+    assert estimators - set(full.method) == {"PatchFeatures"}  # it has its own table
     assert (full.groupby("estimator").size() == 2).all()
     score = full.set_index("method").score
     assert score["LowRankDenoiser"] > score["PCA"] + 10

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from test_pairs import people
 
 from experiments.rules import SELECTION_RULES, switched_off
-from rdml import RDML, RDSTL, RDMLClassifier, RDMLPairs, datasets
+from rdml import RDML, RDSTL, RDMLClassifier, RDMLPairs, damage, datasets
 from rdml._validation import Labelled
 from rdml.evaluation import recall_at_k
 from rdml.selection.folds import NeighbourTest
@@ -227,6 +227,53 @@ def two_classes_get_nearly_the_true_probabilities():
         P = RDMLClassifier(repair=None).fit(X[:1000], y[:1000]).predict_proba(X[1000:])
         errors.append(np.abs(P[:, 1] - truth).mean())
     return np.mean(errors) < 0.02
+
+
+@needs("tables have no edges")
+def a_tables_metric_has_a_column_for_each_feature():
+    X, y = datasets.load_fashion_mnist(return_X_y=True)
+    models = (RDMLClassifier().fit(X[k::10, ::5], y[k::10]) for k in range(3))
+    return all(model.metric_.components_.shape[1] == 157 for model in models)
+
+
+@needs("smoothed ROC area")
+def folds_that_many_metrics_separate_still_choose_well():
+    X, y = load_digits(n_class=2, return_X_y=True)
+    known, new = (
+        datasets.draw_pairs(each, 500, random_state=0) for each in (y[:60], y[60:])
+    )
+    with warnings.catch_warnings(action="ignore"):
+        model = RDMLPairs(preprocessor=X).fit(*known)
+    return np.mean(model.predict(60 + new[0]) == new[1]) > 0.93
+
+
+@needs("ridge on the coefficients")
+def nearly_separable_classes_do_not_make_it_overconfident():
+    known = np.r_[0:200:2, 200:400:10]
+    model = RDMLClassifier(repair=None, edges=None).fit(FACES[known], PERSON[known])
+    return log_loss(PERSON[1::2], model.predict_proba(FACES[1::2])) < 2
+
+
+@needs("damaged copies")
+@needs("both views stay")
+def a_stack_withstands_noise():
+    train, test = datasets.split_per_class(PERSON, 2, random_state=0)
+    images = FACES.reshape(400, 28, 23)
+    noisy = damage.noisy(images[test], 0.25, np.random.RandomState(0))
+    model = RDMLClassifier().fit(images[train], PERSON[train])
+    return model.score(noisy, PERSON[test]) > 0.74
+
+
+@needs("weak pixels count less")
+@needs("drawings are centred")
+def two_drawings_a_character_are_enough():
+    glyphs = datasets.load_omniglot()
+    images, y = glyphs.images[:400], glyphs.target[:400]
+    train, test = datasets.split_per_class(y, 2, random_state=1)
+    return (
+        RDMLClassifier().fit(images[train], y[train]).score(images[test], y[test])
+        > 0.69
+    )
 
 
 @needs("noise is a stranger")

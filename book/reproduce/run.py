@@ -3,6 +3,7 @@
 import argparse
 import os
 from collections.abc import Callable, Iterable
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
@@ -10,8 +11,9 @@ from typing import NamedTuple
 import harness
 from baselines.metric_learn_bridge import PYTHON_VARIABLE
 from data.sets import BUNDLED, locate
+from data.stacks import TASKS as STACK_TASKS
 from data.tasks import LABEL_TASKS, PAPER_TASKS, REPAIR_TASKS, SMALL_TASKS, Task
-from experiments import self_taught
+from experiments import images, self_taught
 from experiments.ablation import ablation_table
 from experiments.bags_of_words import bag_table
 from experiments.classification import (
@@ -22,7 +24,9 @@ from experiments.classification import (
 )
 from experiments.decisions import probability_table, stranger_table
 from experiments.figures import figure_table
+from experiments.network import network_table
 from experiments.pair_baselines import pair_baseline_table
+from experiments.patch_pairs import patch_pair_table
 from experiments.reidentification import viper_table
 from experiments.retrieval import (
     RETRIEVAL_SETS,
@@ -78,6 +82,14 @@ TABLES = {
     "retrieval-rivals": Table(retrieval_baseline_table, set(RETRIEVAL_SETS)),
     "retrieval": Table(retrieval_table, set(RETRIEVAL_SETS)),
     "caltech": Table(caltech_table, {"Caltech-101"}),
+    "images": Table(images.image_table, data_of(STACK_TASKS)),
+    "queries": Table(images.query_table, data_of(STACK_TASKS[:4])),
+    "one-shot": Table(images.one_shot_table, set()),
+    "network": Table(network_table, {"PIE", "Caltech-101"}),
+    "patch-bags": Table(partial(bag_table, patches=True), {"Caltech-101", "MSRC-v2"}),
+    "patch-pairs": Table(
+        patch_pair_table, {"KinFaceW-I", "KinFaceW-II", "LFWcrop", "VIPeR"}
+    ),
 }
 
 
@@ -88,8 +100,10 @@ def obstacle(table: str, folder: Path) -> str | None:
             locate(data, folder)
     except FileNotFoundError as error:
         return str(error)
-    if table == "caltech" and not all(map(find_spec, ("torch", "transformers"))):
-        return 'Caltech-101 needs a network: pip install ".[network]".'
+    if table in ("caltech", "network") and not all(
+        map(find_spec, ("torch", "transformers"))
+    ):
+        return f'{table} needs a network: pip install ".[network]".'
     if table in ("metric-learn", "pair-rivals") and PYTHON_VARIABLE not in os.environ:
         return f"Set {PYTHON_VARIABLE} to a Python that runs metric-learn."
     return None
@@ -110,7 +124,8 @@ def main(argv: list[str] | None = None) -> None:
         parser.error("--trials must be at least 2, to give a standard error")
     obstacles = {name: obstacle(name, args.folder) for name in args.tables or TABLES}
     ready = [name for name, why in obstacles.items() if not why]
-    if not ready or (args.tables and len(ready) < len(obstacles)):
+    found = any(TABLES[name].data for name in ready)  # or the folder must be wrong
+    if not (found or args.tables) or (args.tables and len(ready) < len(obstacles)):
         parser.error(" ".join(dict.fromkeys(filter(None, obstacles.values()))))
 
     for name, why in obstacles.items():

@@ -93,7 +93,7 @@ class ImageFeatures(ClassNamePrefixFeaturesOutMixin, Step):
         default = PatchFeatures(random_state=self.random_state, verbose=False)
         features = clone(default if self.features is None else self.features)
         plain = _gray_or_colour(images)
-        clean = np.asarray(features.fit(plain).transform(plain))
+        clean = np.asarray(features.fit(plain, None).transform(plain))
         # In runs of four, so that an image's copies are of all kinds.
         which = np.arange(len(images)).repeat(COPIES_OF_EACH)
         which = which[:: 1 + (len(which) - 1) // N_COPIES]

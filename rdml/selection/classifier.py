@@ -42,9 +42,8 @@ NOISY = 0.05  # the rate of label noise from which it pays to look for wrong lab
 MARKED = 0.25  # of a class's samples
 ROUNDS = 2
 GRID = {"shrinkage": metric.SHRINKAGES, "strength": metric.STRENGTHS}
-REGRID = {"shrinkage": (0.01, 0.3, 3.0, 30.0), "strength": (0.0, 0.9, 1.0)}
-# Less shrinkage would undo what the damaged copies taught, unseen by clean folds.
-IMAGE_GRID = {"shrinkage": (0.3, 1.0, 3.0), "strength": (0.0, 0.9, 1.0)}
+# For trials that are slow: those of a stack, and those scored by the likelihood.
+COARSE = {"shrinkage": (0.01, 0.3, 3.0, 30.0), "strength": (0.0, 0.9, 1.0)}
 
 
 class Calibration(NamedTuple):
@@ -90,9 +89,7 @@ class ClassifierTuner:
         self.verbose = verbose
         self.table: list[dict[str, Any]] = []
         self._prepared: dict[tuple, _Prepared] = {}
-        images = wanted["pixel_weight"] is not None
-        self.grid: Settings = IMAGE_GRID if images else GRID
-        self.regrid: Settings = IMAGE_GRID if images else REGRID
+        self.grid: Settings = GRID if wanted["pixel_weight"] is None else COARSE
 
     def choose(self, repairs: list[str | None]) -> Settings:
         """Settle each "auto" in turn, given the repairs to try, the default first."""
@@ -151,7 +148,7 @@ class ClassifierTuner:
             lambda each: [self._fit_posterior(s, tests).trial for s in each]
         )
         search.stage([start])
-        for name, values in self.regrid.items():
+        for name, values in COARSE.items():
             others = [v for v in options(self.wanted[name], values) if v != start[name]]
             search.stage(grid(search.best.settings, **{name: others}))
         return search.best.settings

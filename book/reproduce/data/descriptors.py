@@ -1,4 +1,4 @@
-"""Describe one image, with values from 0 to 1, as a vector; or many, by a network."""
+"""Describe an image, with values from 0 to 1, as a vector."""
 
 from collections.abc import Callable
 from functools import partial
@@ -11,14 +11,8 @@ from skimage.feature import hog, local_binary_pattern
 from skimage.filters import gaussian
 from skimage.transform import downscale_local_mean, resize
 from skimage.util import img_as_ubyte
-from sklearn.utils import gen_batches
-from tqdm import tqdm
 
 from rdml._typing import Array
-
-NETWORK = "microsoft/resnet-50"
-IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
-IMAGENET_STD = np.array([0.229, 0.224, 0.225], np.float32)
 
 
 def describe(descriptor: Callable[[Array], Array], images: Array) -> Array:
@@ -70,17 +64,13 @@ def low_resolution(image: Array, factor: int = 8) -> Array:
     return resize(downscale_local_mean(image, (factor, factor, 1)), image.shape)
 
 
-def embed(images: Array) -> Array:
-    """Return the pooled features of (n, h, w, 3) images, from a pretrained network."""
-    import torch
-    from transformers import AutoModel
-
-    network, rows = AutoModel.from_pretrained(NETWORK).eval(), []
-    with torch.inference_mode():
-        for batch in tqdm(list(gen_batches(len(images), 64)), NETWORK):
-            pixels = torch.from_numpy((images[batch] - IMAGENET_MEAN) / IMAGENET_STD)
-            rows.append(network(pixels.permute(0, 3, 1, 2)).pooler_output.flatten(1))
-    return torch.cat(rows).numpy()
+def hog_features(images: Array, cells: int = 8) -> Array:
+    """Return each image's histograms of oriented gradients, in cells × cells."""
+    cell = [max(side // cells, 1) for side in images.shape[1:3]]
+    colour = -1 if images.ndim == 4 else None
+    return np.array(
+        [hog(each, 9, cell, (2, 2), channel_axis=colour) for each in images]
+    )
 
 
 def _histograms(windows: Array, n_bins: int) -> Array:

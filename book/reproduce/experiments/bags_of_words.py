@@ -1,4 +1,4 @@
-"""The RD-STL paper's experiments, on bags of dense gradient descriptors."""
+"""The RD-STL paper's experiments, on bags of visual words or on patch features."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -37,6 +37,7 @@ METHODS = (
     "paper's route",
     *OURS,
 )
+ON_PATCHES = ("RBF SVM", "STL", "D-STL", "RD-STL", *OURS)
 
 
 def predict(method: str, X: Array, y: Array, unlabelled: Array, X_test: Array) -> Array:
@@ -68,9 +69,9 @@ def score(method: str, data: BagSet, wrong: float, trial: int) -> list[float]:
     ]
 
 
-def bag_table(folder: Path, trials: int | None) -> Rows:
+def bag_table(folder: Path, trials: int | None, patches: bool = False) -> Rows:
     """Run the single-label, multi-label and wrong-label experiments."""
-    sets, rows = harness.remembered(bag_sets)(folder), []
+    sets, rows = harness.remembered(bag_sets)(folder, patches), []
 
     def run(
         name: str, tasks: list[str], methods: Sequence[str], most: int, wrong: float = 0
@@ -89,7 +90,8 @@ def bag_table(folder: Path, trials: int | None) -> Rows:
 
     for i, name in enumerate(SETS):
         large = name == "Caltech-101"
-        methods = [m for m in METHODS if not (large and m == "paper's route")]
+        tried = ON_PATCHES if patches else METHODS
+        methods = [m for m in tried if not (large and m == "paper's route")]
         found = run(name, [name], methods, 1 if large else 3)
         rows += [
             row | {"published": PUBLISHED.get(str(row["method"]), [None] * 4)[i]}

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.neighbors import NeighborhoodComponentsAnalysis
-from sklearn.preprocessing import FunctionTransformer, Normalizer, normalize
+from sklearn.preprocessing import FunctionTransformer, Normalizer
 from tqdm import tqdm
 
 import harness
@@ -15,12 +15,12 @@ from baselines import algorithm_1
 from baselines.classification import shrinkage_lda
 from baselines.steps import LinearMap, Rescale
 from baselines.tuning import after_pca, best_for_new_classes
-from data import descriptors
 from data.sets import load, locate
 from experiments.unseen_scores import Scores, no_scores, summarise_tasks
 from harness import Rows
 from rdml import RDML, datasets, evaluation
 from rdml._typing import Array
+from with_network import embed
 
 RETRIEVAL_SETS = ("CUB", "digits", "ORL", "Yale", "COIL-100", "PIE")
 MOST_OF_A_CLASS = 30
@@ -105,8 +105,8 @@ def caltech_table(folder: Path, trials: int | None) -> Rows:
     path = locate("Caltech-101", folder)
     pixels, y = datasets.load_images(path, size=128, color=True, return_X_y=True)
     kept = y != "BACKGROUND_Google"
-    X = normalize(
-        harness.remembered(descriptors.embed)(pixels.reshape(-1, 128, 128, 3))
+    X = harness.remembered(embed)(
+        pixels.reshape(-1, 128, 128, 3), "microsoft/resnet-50"
     )
     scores = retrieve("Caltech-101", X[kept], y[kept], trials or 5, None, RAW_AND_RDML)
     return with_worst_gain(scores)

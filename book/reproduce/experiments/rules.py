@@ -13,6 +13,7 @@ import numpy as np
 
 from experiments.denoiser_rules import UNDONE
 from rdml._typing import Array
+from rdml.selection.classifier import PIXEL_WEIGHT
 from rdml.selection.search import ANY_GAIN, Bar, spread
 from rdml.selection.splits import MAX_GALLERY
 
@@ -35,6 +36,7 @@ def _in_given_order(graph: Any) -> Array:
 
 METRICS = ("RDML", "unseen", "RDMLPairs")
 CLASSIFIER = ("RDMLClassifier",)
+STACK = ("stack",)
 PAIRS = ("RDMLPairs",)
 SELECTION_RULES = {
     "near-copies": Rule(("RDML",), {"selection.samples.LEAST_COPIED": 2}),
@@ -79,6 +81,15 @@ SELECTION_RULES = {
     "calibrate on enough": Rule(
         CLASSIFIER, {"selection.classifier.ENOUGH_COMPARISONS": 0}
     ),
+    "tables have no edges": Rule(CLASSIFIER, {"estimators.classifier.EDGE_PIXELS": 2}),
+    "ridge on the coefficients": Rule(CLASSIFIER, {"posterior.RIDGE": 0}),
+    "smoothed ROC area": Rule(PAIRS, {"selection.folds.PAIR_WIDTH": 1e-6}),
+    "damaged copies": Rule(STACK, {"estimators.image_steps.RIDGE": 1e9}),
+    "weak pixels count less": Rule(
+        STACK, {"selection.classifier.pixel_weight": lambda *scores: PIXEL_WEIGHT}
+    ),
+    "both views stay": Rule(STACK, {"selection.classifier.TO_DROP_A_VIEW": ANY_GAIN}),
+    "drawings are centred": Rule(STACK, {"estimators.patch_features.PAPER": 1}),
     "noise is a stranger": Rule((), {"posterior.FOREIGN": 0}),
     "median width": Rule(("RDSTL",), {"selection.dictionaries.median": spread}),
     "sizes by chance": Rule(

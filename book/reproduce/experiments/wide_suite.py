@@ -14,7 +14,7 @@ from sklearn.base import clone
 
 import harness
 import rdml
-from data.wide_suite import CONDITIONS, WRONG, Case, draw, set_names
+from data.wide_suite import CONDITIONS, IMAGES, WRONG, Case, draw, set_names
 from experiments.rules import switched_off
 from experiments.scores import DEFAULT_RDML
 from harness import Rows
@@ -28,6 +28,14 @@ def classify(model: Any, case: Case) -> float:
     """Return the accuracy."""
     fitted = clone(model).fit(case.X[case.train], case.given_y[case.train])
     return fitted.score(case.X[case.test], case.y[case.test])
+
+
+def classify_stack(case: Case) -> float:
+    """Return the classifier's accuracy, given square images as a stack."""
+    side = round(case.X.shape[1] ** 0.5)
+    return classify(
+        rdml.RDMLClassifier(), case._replace(X=case.X.reshape(-1, side, side))
+    )
 
 
 def halves(case: Case) -> tuple[Array, Array]:
@@ -75,6 +83,7 @@ SCORERS: dict[str, Callable[[Case], float]] = {
     "unseen": retrieve,
     "RDMLPairs": verify,
     "RDMLClassifier": partial(classify, rdml.RDMLClassifier()),
+    "stack": classify_stack,
     "RDSTL": partial(classify, rdml.RDSTL()),
     "LowRankDenoiser": repair,
     "RobustDictionaryLearning": rebuild,
@@ -90,6 +99,8 @@ def score_case(
         if SCORERS[name] in (retrieve, verify) and len(set(case.y)) < LEAST_CLASSES:
             continue
         if SCORERS[name] in (repair, rebuild) and place[1] in WRONG:
+            continue
+        if SCORERS[name] is classify_stack and place[0] not in IMAGES:
             continue
         with switched_off(rule), warnings.catch_warnings(action="ignore"):
             start = time.process_time()

@@ -1,0 +1,43 @@
+"""Verification and re-identification on patch features, whose atoms saw no person."""
+
+from pathlib import Path
+
+import numpy as np
+
+import harness
+from data import descriptors, readers
+from data.sets import locate
+from data.stacks import from_photographs
+from experiments.reidentification import reidentify
+from experiments.unseen_scores import no_scores, summarise_tasks
+from experiments.verification import verify
+from harness import Rows
+from rdml import PatchFeatures
+
+N_ATOMS = 48  # which gives about as many features as LBP does
+
+
+def patch_pair_table(folder: Path, trials: int | None) -> Rows:
+    """Run KinFaceW, LFW and VIPeR as their own tables do."""
+    scores, describe = no_scores(), from_photographs(PatchFeatures(N_ATOMS)).transform
+    for data in ("KinFaceW-I", "KinFaceW-II"):
+        images, relations = readers.kinfacew(locate(data, folder))
+        X = describe(images)
+        for listed in relations.values():
+            verify(X, listed, scores[f"{data}, patches"])
+    images, listed = readers.lfwcrop(locate("LFWcrop", folder))
+    verify(describe(images), listed, scores["LFWcrop, patches"])
+
+    cameras = readers.viper(locate("VIPeR", folder))
+    patches = list(
+        map(from_photographs(PatchFeatures(N_ATOMS), True).transform, cameras)
+    )
+    stripes = [descriptors.describe(descriptors.stripes, each) for each in cameras]
+    joined = [np.hstack(two) for two in zip(patches, stripes, strict=True)]
+    for task, (A, B) in ("patches", patches), ("patches and stripes", joined):
+        calls = [(A, B, trial) for trial in range(trials or 10)]
+        for curves in harness.gather(reidentify, calls, task):
+            for method, curve in curves.items():
+                for rank in (1, 10):
+                    scores[f"{task}, rank {rank}"][method].append(curve[rank - 1])
+    return summarise_tasks(scores)
