@@ -32,6 +32,7 @@ parts:
       - file: book/stl/convex
       - file: book/stl/classify
       - file: book/stl/claims
+      - file: book/stl/patches
   - caption: Practice
     numbered: 1
     chapters:

@@ -3,24 +3,40 @@
 from typing import Any
 
 import numpy as np
+from PIL.Image import Image
 from sklearn.utils import check_array
 
 from rdml._typing import Array
 from rdml._validation import NUMBERS, check_number, unmasked
 
 SHAPES = "(n, height, width) or (n, height, width, 3)"
+PLAIN_MODES = {"1", "L", "I", "I;16", "F", "RGB"}
 
 
 def as_array(X: Any) -> Any:
     """Return a list of images as one array, and anything else as it is."""
+    if getattr(X, "ndim", 0) == 1 and X.dtype == object:  # such as a Series
+        X = list(X)
     if not (isinstance(X, list | tuple) and len(X) and np.ndim(X[0]) > 1):
         return X
-    if len(shapes := list(dict.fromkeys(map(np.shape, X)))) > 1:
+    if modes := {each.mode for each in X if isinstance(each, Image)} - PLAIN_MODES:
+        raise ValueError(
+            f'Images of mode "{modes.pop()}" do not hold plain shades. Convert them to '
+            '"L" or "RGB", or read the files with datasets.load_images.'
+        )
+    arrays = list(map(np.asanyarray, X))
+    if len(shapes := list(dict.fromkeys(each.shape for each in arrays))) > 1:
         raise ValueError(
             f"The images must be of one size; got {shapes[0]} and {shapes[1]}. "
             "datasets.load_images(size=...) resizes them."
         )
-    return np.ma.array(X) if any(map(np.ma.is_masked, X)) else np.array(X)
+    types = {"float" if each.dtype.kind == "f" else each.dtype.name for each in arrays}
+    if len(types) > 1:
+        raise ValueError(
+            f"The images mix the types {sorted(types)}, which differ in the value of "
+            "white. Put them on one scale, and in one type."
+        )
+    return np.ma.array(arrays) if any(map(np.ma.is_masked, X)) else np.array(arrays)
 
 
 def is_stack(X: Any) -> bool:
@@ -30,11 +46,13 @@ def is_stack(X: Any) -> bool:
 
 def image_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
     """Return (height, width, channels), given the shape of a stack."""
-    if shape[2:] == (3,):
+    if shape[2:] in [(3,), (4,)] and shape[1] > shape[2]:
         raise ValueError(f"Shape {shape} looks like one colour image. Pass X[None].")
     if len(shape) == 3 or (len(shape) == 4 and shape[3] in (1, 3)):
         return (*shape[1:], 1)[:3]
-    hint = "Give flat rows their shape with X.reshape(n, height, width)."
+    hint = (
+        "Shape flat rows by X.reshape(n, height, width); for one image, pass X[None]."
+    )
     if len(shape) > 3:
         hint = "Put the channels last, and drop any alpha channel."
     raise ValueError(f"A stack of images has shape {SHAPES}; got {shape}. {hint}")

@@ -109,6 +109,8 @@ def covered(
     (height, width), inside = images.shape[1:3], np.zeros(images.shape, bool)
     tall = max(1, round(height * fraction**0.5))
     wide = min(width, round(fraction * height * width / tall))
+    if not wide:  # the image is too thin for its proportions to be kept
+        tall, wide = round(fraction * height * width), 1
     for mask in inside:
         top, left = rng.randint(height - tall + 1), rng.randint(width - wide + 1)
         mask[top : top + tall, left : left + wide] = True

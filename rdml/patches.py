@@ -1,6 +1,6 @@
 """Describe an image by how strongly its patches resemble some atoms, and where.
 
-The steps follow Coates, Lee and Ng (2011): normalise and whiten every small patch, code
+The steps follow Coates, Ng and Lee (2011): normalise and whiten every small patch, code
 it against a dictionary, and pool the codes on a grid. A stack of images has the shape
 (n, height, width, channels). Patches are columns.
 """

@@ -8,7 +8,11 @@ import sys
 from pathlib import Path
 
 import nbformat
+import numpy as np
 import pytest
+from PIL import Image
+
+from rdml import datasets
 
 ROOT = Path(__file__).parents[1]
 NAMES = re.findall(r"(?:file|root): (\S+)", (ROOT / "_toc.yml").read_text())
@@ -46,6 +50,7 @@ def test_chapter_has_stored_outputs(name):
         ("intro", "RDML.transform", "result[:, :1]"),
         ("unseen/verification", "RDMLPairs.predict", "-result"),
         ("robust/probabilities", "posterior.probabilities", "result[:, ::-1]"),
+        ("stl/patches", "patches.kmeans_step", "-result"),
         ("stl/classify", "RDSTL.predict", "result[::-1]"),
     ],
 )
@@ -70,3 +75,15 @@ _right = {function}
     )
     assert run.returncode == 1
     assert re.search("AssertionError|Cell outputs differ", run.stdout), run.stdout
+
+
+def test_the_readme_names_the_photos_in_a_folder(tmp_path, monkeypatch, capsys):
+    for i, face in enumerate(datasets.load_orl().images[:40]):
+        folder = tmp_path / (f"photos/person{i // 10}" if i % 10 else "new")
+        folder.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(np.uint8(255 * face)).save(folder / f"{i}.jpg")
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    exec(re.search(r"```python(.*?)```", readme, re.S)[1], {})
+    lines = re.findall(r"(\d+).jpg: person(\d) \(\d+%\)", capsys.readouterr().out)
+    assert lines == [(f"{10 * k}", f"{k}") for k in range(4)]

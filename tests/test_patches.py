@@ -3,7 +3,9 @@
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
+from PIL import Image
 from scipy.linalg import fractional_matrix_power
 from scipy.optimize import nnls
 from sklearn.base import clone
@@ -137,6 +139,10 @@ def test_memory_does_not_grow_with_the_patches(rng):
         (np.ones((4, 8, 8, 4)), "alpha"),
         (np.ones((8, 8, 3)), "one colour image"),
         (np.ones((4, 8, 8, 3)), "X is colour, but the atoms were learned in gray"),
+        (np.ones((8, 8, 4)), "one colour image"),
+        (FACES[0], r"X\[None\]"),
+        ([Image.new("P", (8, 8))], 'mode "P"'),
+        ([FACES[0], np.uint8(255 * FACES[1])], "mix the types"),
         (np.ones((4, 0, 8)), "no pixels"),
         ([FACES[0], FACES[1, 1:]], "of one size"),
         (np.full((1, 8, 8), np.nan), "NaN"),
@@ -161,6 +167,18 @@ def test_bad_images_are_named(X, message):
 def test_bad_settings_are_named(setting):
     with pytest.raises(ValueError, match=next(iter(setting))):
         PatchFeatures(**setting).fit(FACES)
+
+
+def test_a_series_or_a_list_of_pictures_is_a_stack():
+    pixels, model = np.uint8(255 * FACES[:3]), PatchFeatures(4).fit(FACES[:3])
+    for form in pd.Series(list(pixels)), list(map(Image.fromarray, pixels)):
+        assert np.array_equal(model.transform(form), model.transform(pixels))
+
+
+def test_a_hot_pixel_does_not_make_a_drawing():
+    hot = FACES[:20].copy()
+    hot[:, 0, 0] = 30
+    assert not PatchFeatures(4).fit(hot).centre_
 
 
 def test_blank_images_are_refused():

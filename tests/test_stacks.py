@@ -190,3 +190,16 @@ def test_rows_and_stacks_are_damaged_alike(name):
     assert np.abs(stack - spoil(1.0 * pixels, amount, **options)).max() <= 0.5
     with pytest.raises(ValueError, match="height, width"):
         spoil(rows, amount)
+    with pytest.raises(ValueError, match="but X has shape"):
+        spoil(pixels, amount, (23, 28))
+
+
+def test_a_thin_image_is_covered_too():
+    assert datasets.occlude(np.ones((1, 40, 1)), 0.25).sum() == 30
+
+
+def test_the_features_choose_how_far_images_are_shrunk(rng):
+    images, y = rng.random((6, 70, 70)), [0, 1] * 3
+    for size, n_pixels in (10, 100), (128, 4900):
+        model = RDMLClassifier(features=PatchFeatures(2, max_size=size), repair=None)
+        assert model.fit(images, y).pipeline_["features"].n_pixels_ == n_pixels

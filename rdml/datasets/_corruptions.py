@@ -231,6 +231,8 @@ def _stack(X: Array, image_shape: tuple[int, ...] | None) -> Array:
     if image_shape is None:
         return X.reshape(len(X), *_stacks.image_shape(X.shape))
     check_image_shape(image_shape, X[0].size)
+    if X.ndim > 2 and X.shape[1:3] != tuple(image_shape[:2]):
+        raise ValueError(f"image_shape={image_shape}, but X has shape {X.shape}.")
     return X.reshape(len(X), *image_shape[:2], -1)
 
 

@@ -18,7 +18,7 @@ from rdml.selection.search import Settings
 Chain = list[tuple[str, Any]]
 
 
-class Features:
+class Fronts:
     """The steps that may come before the metric, for the rows of a tuning set.
 
     `repairs` maps the name of each repair that `setting` allows to its steps, and to

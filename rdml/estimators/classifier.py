@@ -21,7 +21,7 @@ from rdml import _stacks, _validation, losses, posterior
 from rdml._typing import Array, Seed
 from rdml._validation import Labelled
 from rdml.estimators import _strangers, image_steps, steps
-from rdml.estimators._assembly import Chain, Features, fit_chain, through, views
+from rdml.estimators._assembly import Chain, Fronts, fit_chain, through, views
 from rdml.estimators._base import Estimator
 from rdml.estimators.denoiser import LowRankDenoiser
 from rdml.estimators.rdml import RDML
@@ -87,12 +87,14 @@ class RDMLClassifier(
         A stack has `features` instead.
     features : transformer of stacks, optional
         Describes each image of a stack, and is ignored for flat rows. By default
-        ``PatchFeatures()``. It is cloned, and fitted to the repaired images; to keep
-        one that you fitted to other pictures, wrap it in ``FrozenEstimator``.
+        ``PatchFeatures()``; pass that yourself to search over ``features__n_atoms`` and
+        the like. It is cloned, and fitted to the repaired images, which are shrunk to
+        64² pixels or to its `max_size`. To keep one that you fitted to other pictures,
+        wrap it in ``FrozenEstimator``.
     pixel_weight : float or "auto", default="auto"
         For a stack, the weight of the pixels' cosine, where that of the features has
-        weight 1. "auto" is 0.45 times the squared ratio of their held-out accuracies,
-        unless the features alone (0) or the pixels alone (∞) are five points better.
+        weight 1. "auto" is 0.45 times the squared ratio of their held-out scores,
+        unless the features alone (0) or the pixels alone (∞) beat that by five points.
     distance : {"auto", "euclidean", "cosine"}, default="auto"
         The distance in the learned space. For a stack it is the cosine.
     n_neighbors : int or "auto", default="auto"
@@ -222,17 +224,18 @@ class RDMLClassifier(
         self
         """
         seed, X = _validation.integer_seed(self.random_state), _stacks.as_array(X)
-        images = self._image_steps(X, seed) if _stacks.is_stack(X) else []
-        X = _flat(X, images)
+        stack_steps = self._stack_steps(X, seed) if _stacks.is_stack(X) else []
+        X = _flat(X, stack_steps)
         data = self._labelled(X, y, sample_weight, groups)
         _validation.encode_labels(data.labels)  # for its errors
         self._check_settings(*data.rows.shape)
-        wanted = self._wanted(data.rows, bool(images))
+        wanted = self._wanted(data.rows, images=bool(stack_steps))
         tuning = TuningSet.of(data, seed)
-        # This fits the repair.
-        features = Features(tuning, self.repair, images, seed, self.verbose)
-        repairs = list(features.repairs)
-        self.cv_results_ = self._learn(data, tuning, wanted, repairs, features, seed)
+        # This fits the repair now, and the other steps before the metric when asked.
+        fronts = Fronts(tuning, self.repair, stack_steps, seed, self.verbose)
+        repairs = list(fronts.repairs)
+        table = self._tune_and_fit(data, tuning, wanted, repairs, fronts, seed)
+        self.cv_results_ = table
 
         self._note_input(X, data.rows)
         for step in self.pipeline_[0], self.denoiser_:
@@ -283,7 +286,9 @@ class RDMLClassifier(
         if self.pixel_weight_ is not None:
             wanted |= self._for_images()
         repairs = [self.repair_]
-        self._learn(data, tuning, wanted, repairs, lambda _: (front, rows), self._seed)
+        self._tune_and_fit(
+            data, tuning, wanted, repairs, lambda _: (front, rows), self._seed
+        )
         return self
 
     def predict(self, X: ArrayLike) -> Array:
@@ -442,25 +447,25 @@ class RDMLClassifier(
         step = self.pipeline_.named_steps.get("repair")
         return step.denoiser_ if isinstance(step, steps.GuardedRepair) else step
 
-    def _learn(
+    def _tune_and_fit(
         self,
         data: Labelled,
         tuning: TuningSet,
         wanted: Settings,
         repairs: list[str | None],
-        features: Callable[[Settings], tuple[Chain, Array]],
+        fronts: Callable[[Settings], tuple[Chain, Array]],
         seed: int,
     ) -> dict[str, Array] | None:
         """Settle what is `wanted`, and fit the pipeline. Return the table of trials.
 
-        `features` gives the steps before the metric, and their output on `tuning`.
+        `fronts` gives the steps before the metric, and their output on `tuning`.
         """
         chosen, table = wanted, None
         cv: Any = "auto"
         calibration = Calibration(None, 0.0, np.zeros(len(tuning.data.rows), bool))
         if wanted["vote"] == "calibrated" or "auto" in map(wanted.get, SETTINGS):
             tuner = ClassifierTuner(
-                tuning, wanted, lambda s: views(*features(s)), self.verbose
+                tuning, wanted, lambda s: views(*fronts(s)), self.verbose
             )
             chosen = tuner.choose(repairs)
             if chosen["vote"] == "calibrated":
@@ -470,7 +475,7 @@ class RDMLClassifier(
             table = columns(tuner.table)
             del tuner
 
-        front, rows = features(chosen)
+        front, rows = fronts(chosen)
         if len(rows) < len(data.rows):
             rows = through(front, data.rows)
         suspects = np.zeros(len(rows), bool)
@@ -503,7 +508,7 @@ class RDMLClassifier(
     def _title(self) -> str | None:
         return "queries" if self.verbose else None
 
-    def _image_steps(self, X: ArrayLike, seed: int) -> Chain:
+    def _stack_steps(self, X: ArrayLike, seed: int) -> Chain:
         """Return the fitted step that flattens a stack, and the one to describe it."""
         if self.edges not in (None, "auto") or self.distance == "euclidean":
             raise ValueError(

@@ -57,7 +57,8 @@ class ImageFeatures(ClassNamePrefixFeaturesOutMixin, Step):
 
     `fit` makes :func:`~rdml.damage.copies` of the images, and finds the directions in
     which those move the features. `transform` turns these directions down, by
-    :func:`rdml.edges.sharpen`. Images of more than 64² pixels are shrunk to that many.
+    :func:`rdml.edges.sharpen`. Images are first shrunk to at most 64² pixels, or to
+    the `max_size` of `features` if it has one.
 
     Parameters
     ----------
@@ -94,7 +95,7 @@ class ImageFeatures(ClassNamePrefixFeaturesOutMixin, Step):
         features = clone(default if self.features is None else self.features)
         plain = _gray_or_colour(images)
         clean = np.asarray(features.fit(plain, None).transform(plain))
-        # In runs of four, so that an image's copies are of all kinds.
+        # In runs, so that an image's copies are of all kinds.
         which = np.arange(len(images)).repeat(COPIES_OF_EACH)
         which = which[:: 1 + (len(which) - 1) // N_COPIES]
         copies = _gray_or_colour(damage.copies(images[which], rng))
@@ -113,9 +114,8 @@ class ImageFeatures(ClassNamePrefixFeaturesOutMixin, Step):
 
     def _shrunk(self, rows: Array) -> Array:
         images: Array = rows.astype(_validation.float_type(rows), copy=False)
-        return patches.shrink(
-            images.reshape(len(rows), *self.image_shape[:2], -1), SIZE
-        )
+        images = images.reshape(len(rows), *self.image_shape[:2], -1)
+        return patches.shrink(images, getattr(self.features, "max_size", SIZE))
 
 
 class JoinedMetric(ClassNamePrefixFeaturesOutMixin, Step):

@@ -131,7 +131,9 @@ class PatchFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
         shape = (-1, images.shape[3], size, size)
         self.atoms_ = D.T.reshape(shape)
         self.filters_ = filters.reshape(shape).astype(np.float32)
-        blank = np.mean(patches.ink(images) < 0.05) > PAPER
+        ink = patches.ink(images)
+        dark = np.quantile(ink, 0.99, axis=(1, 2), keepdims=True)  # not a hot pixel
+        blank = np.mean(ink <= 0.05 * dark) > PAPER
         self.centre_ = bool(blank if self.centre == "auto" else self.centre)
         return self
 

@@ -168,6 +168,7 @@ class RDML(MetricLearner):
         self._check_settings()
         data = _validation.labelled(self, X, y, sample_weight, groups)
         codes, (n, d) = _validation.encode_labels(data.labels), data.rows.shape
+        # Tall data is solved from sums over its rows, which partial_fit also needs.
         moments = None
         if n >= TALL * d or d <= NARROW:
             moments = add_rows(None, data.rows, data.labels, data.raw_weights)

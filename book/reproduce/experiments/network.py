@@ -49,8 +49,8 @@ def network_table(folder: Path, trials: int | None) -> Rows:
     for task in TASKS[0], TASKS[-1]:
         draw = partial(thirty_classes, task.data, task.n_train, folder)
         rows.append(_row(task.name, "stack", RDMLClassifier(), draw(64), 0))
+        X, y, X_test, y_test = draw(128)  # as much as our copy of Caltech-101 has
         for size in 112, 224:
-            X, y, X_test, y_test = draw(size)
             both, start = for_network(np.vstack([X, X_test]), size), time.process_time()
             with threadpool_limits(1):
                 F = embed(both)
