@@ -1,6 +1,7 @@
 """nbval passes a chapter with no stored outputs, so check that it has work to do."""
 
 import os
+import pickle
 import re
 import shutil
 import subprocess
@@ -10,6 +11,7 @@ from pathlib import Path
 import nbformat
 import numpy as np
 import pytest
+from nbclient import NotebookClient
 from PIL import Image
 
 from rdml import datasets
@@ -87,3 +89,19 @@ def test_the_readme_names_the_photos_in_a_folder(tmp_path, monkeypatch, capsys):
     exec(re.search(r"```python(.*?)```", readme, re.S)[1], {})
     lines = re.findall(r"(\d+).jpg: person(\d) \(\d+%\)", capsys.readouterr().out)
     assert lines == [(f"{10 * k}", f"{k}") for k in range(4)]
+
+
+def test_own_data_reads_the_readers_photos_and_keeps_their_model(tmp_path):
+    photos, model_file = tmp_path / "photos", tmp_path / "model.pkl"
+    for i, face in enumerate(datasets.load_orl().images[:30]):
+        folder = photos / f"$_{i // 10}^$"  # which is not mathematics
+        folder.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(np.uint8(255 * face)).save(folder / f"{i}.png")
+    before = sorted(photos.rglob("*"))
+    notebook = nbformat.read(ROOT / "book/own_data.ipynb", as_version=4)
+    (edited,) = [cell for cell in notebook.cells if "EDIT THIS" in cell.source]
+    edited.source += f"\nPHOTOS, MODEL_FILE = {str(photos)!r}, {str(model_file)!r}"
+    NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+    assert sorted(photos.rglob("*")) == before
+    classes = pickle.loads(model_file.read_bytes()).classes_
+    assert list(classes) == ["$_0^$", "$_1^$", "$_2^$"]
