@@ -175,6 +175,18 @@ def test_a_series_or_a_list_of_pictures_is_a_stack():
         assert np.array_equal(model.transform(form), model.transform(pixels))
 
 
+@pytest.mark.parametrize(("side", "shape"), [(32, (64, 1, 6, 6)), (90, (128, 1, 8, 8))])
+def test_larger_images_get_more_and_larger_atoms(rng, side, shape):
+    assert PatchFeatures().fit(rng.random((2, side, side))).atoms_.shape == shape
+
+
+def test_faint_noise_does_not_move_the_grid(rng):
+    clean = GLYPHS[..., None]
+    noisy = clean + 0.05 * rng.normal(size=clean.shape)
+    here, there = (patches.centred_cells(each, 6)[0] for each in (clean, noisy))
+    assert np.abs(here - there).sum() < 0.05 * here.sum()
+
+
 def test_a_hot_pixel_does_not_make_a_drawing():
     hot = FACES[:20].copy()
     hot[:, 0, 0] = 30

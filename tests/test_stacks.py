@@ -12,7 +12,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import cross_val_score
 from test_patches import FACES, PERSON
 
-from rdml import PatchFeatures, RDMLClassifier, datasets
+from rdml import PatchFeatures, RDMLClassifier, damage, datasets
 
 KNOWN, NEW, WHO = FACES[:200:2], FACES[1:200:2], PERSON[:200:2]
 SMALL = RDMLClassifier(features=PatchFeatures(12, grid=4))
@@ -192,6 +192,21 @@ def test_rows_and_stacks_are_damaged_alike(name):
         spoil(rows, amount)
     with pytest.raises(ValueError, match="but X has shape"):
         spoil(pixels, amount, (23, 28))
+
+
+def test_the_copies_are_shifted_and_have_four_kinds_of_damage():
+    rng, dots = np.random.RandomState(0), np.zeros((200, 32, 32, 1))
+    dots[:, 16, 16] = 1
+    copies = damage.copies(dots, rng)[..., 0]
+    noisy, blurred, blocked = (copies[i::4] for i in range(3))
+    assert np.mean(noisy**2) == pytest.approx(0.1**2 / 2 + 1 / 1024, rel=0.1)  # clipped
+    assert np.allclose(blurred.max(axis=(1, 2)), 1 / (2 * np.pi), atol=1e-3)
+    assert set(blurred.sum(axis=2).argmax(axis=1)) == {14, 15, 16, 17, 18}
+    assert set(np.count_nonzero(blocked, axis=(1, 2))) <= {256, 257}
+
+    shades = np.arange(200.0)[:, None, None, None] + 0 * dots
+    changed = damage.copies(shades, rng)[3::4] != shades[3::4]
+    assert np.median(changed.sum(axis=(1, 2, 3))) == 256
 
 
 def test_a_thin_image_is_covered_too():
