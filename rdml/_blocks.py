@@ -1,6 +1,6 @@
 """Work through rows a block at a time, in turn or on several threads."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from threading import Lock
@@ -33,10 +33,18 @@ def by_blocks(
 
     `width` is the length of a temporary row, if above d. A `title` shows progress.
     """
-    (n, d), result = arrays[0].shape, None
+    n, d = arrays[0].shape
     size = max(4 * BLOCK_ENTRIES // d, 128)  # fewer rows would starve a matrix product
     blocks = batches(n, min(size, max(4 * BLOCK_ENTRIES // (width or 1), 8)))
-    for block in tqdm(blocks, title) if title else blocks:
+    return assembled(work, arrays, tqdm(blocks, title) if title else blocks)
+
+
+def assembled(
+    work: Callable[..., Array], arrays: Sequence[Array], blocks: Iterable[slice]
+) -> Array:
+    """Return work(*arrays), found for each slice of their rows and written in place."""
+    n, result = len(arrays[0]), None
+    for block in blocks:
         part = work(*(array[block] for array in arrays))
         if len(part) == n:
             return part

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 from sklearn.exceptions import ConvergenceWarning
 
 from rdml import pursuit, residuals, spectral
-from rdml._blocks import batches, by_blocks
+from rdml._blocks import batches, by_blocks, evenly
 from rdml._typing import Array
 from rdml.neighbours import unit_rows
 from rdml.scatter import principal_axes, span_coordinates
@@ -179,7 +179,7 @@ class Training:
             metric = residuals.background_metric(*self.background(), background)
         metric = residuals.focused(metric, self.means, focus)
         # A typical sample's square in the metric, so that one ρ suits every metric.
-        typical = metric.squares(self.X[:, :: len(self.members) // 100 + 1]).mean() or 1
+        typical = metric.squares(evenly(self.X.T, 100).T).mean() or 1
         return Convex(factors, residuals.prepare(factors, metric), typical)
 
     def atoms(self, alpha: float) -> Paper:

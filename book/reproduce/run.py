@@ -125,7 +125,7 @@ def main(argv: list[str] | None = None) -> None:
     obstacles = {name: obstacle(name, args.folder) for name in args.tables or TABLES}
     ready = [name for name, why in obstacles.items() if not why]
     found = any(TABLES[name].data for name in ready)  # or the folder must be wrong
-    if not (found or args.tables) or (args.tables and len(ready) < len(obstacles)):
+    if len(ready) < len(obstacles) if args.tables else not found:
         parser.error(" ".join(dict.fromkeys(filter(None, obstacles.values()))))
 
     for name, why in obstacles.items():

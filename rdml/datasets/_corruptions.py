@@ -26,7 +26,7 @@ def zero_pixels(X: ArrayLike, fraction: float, *, random_state: Seed = None) -> 
     -------
     ndarray of X's shape and type
     """
-    damaged = _copy(X)
+    damaged = _checked(X, copy=True)
     damaged[_scattered(damaged.shape, fraction, check_random_state(random_state))] = 0
     return damaged
 
@@ -53,7 +53,7 @@ def salt_and_pepper(
     -------
     ndarray of X's shape and type
     """
-    damaged, rng = _copy(X), check_random_state(random_state)
+    damaged, rng = _checked(X, copy=True), check_random_state(random_state)
     hit = _scattered(damaged.shape, fraction, rng)
     damaged[hit] = rng.choice(_limits(damaged, value_range), hit.sum())
     return damaged
@@ -81,7 +81,7 @@ def uniform_noise(
     -------
     ndarray of X's shape and type
     """
-    damaged, rng = _copy(X), check_random_state(random_state)
+    damaged, rng = _checked(X, copy=True), check_random_state(random_state)
     hit = _scattered(damaged.shape, fraction, rng)
     black, white = _limits(damaged, value_range)
     if damaged.dtype.kind == "f":
@@ -117,7 +117,7 @@ def occlude(
     ndarray of X's shape and type
     """
     check_number("fraction", fraction, 1)
-    _check_storable("value", value, X := _copy(X))
+    _check_storable("value", value, X := _checked(X))
     rng = check_random_state(random_state)
     return _like(X, damage.covered(_stack(X, image_shape), value, fraction, rng))
 
@@ -145,7 +145,7 @@ def shift(
     ndarray of X's shape and type
     """
     check_count("pixels", pixels, low=0)
-    X, rng = _copy(X), check_random_state(random_state)
+    X, rng = _checked(X), check_random_state(random_state)
     return _like(X, damage.shifted(_stack(X, image_shape), pixels, rng))
 
 
@@ -172,7 +172,7 @@ def rotate(
     ndarray of X's shape and type
     """
     check_number("degrees", degrees, 180)
-    X, rng = _copy(X), check_random_state(random_state)
+    X, rng = _checked(X), check_random_state(random_state)
     return _like(X, damage.rotated(_stack(X, image_shape).astype(float), degrees, rng))
 
 
@@ -193,7 +193,7 @@ def blur(
     -------
     ndarray of X's shape and type
     """
-    images = _stack(X := _copy(X), image_shape)
+    images = _stack(X := _checked(X), image_shape)
     check_number("sigma", sigma, max(images.shape[1:3]))
     return _like(X, damage.blurred(images.astype(float), sigma))
 
@@ -221,9 +221,9 @@ def wrong_labels(y: ArrayLike, fraction: float, *, random_state: Seed = None) ->
     return classes[codes % len(classes)]
 
 
-def _copy(X: ArrayLike) -> Array:
+def _checked(X: ArrayLike, copy: bool = False) -> Array:
     X = _stacks.as_array(X)
-    return check_array(X, copy=True, order="C", allow_nd=True, input_name="X")
+    return check_array(X, copy=copy, order="C", allow_nd=True, input_name="X")
 
 
 def _stack(X: Array, image_shape: tuple[int, ...] | None) -> Array:

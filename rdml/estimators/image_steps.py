@@ -17,6 +17,7 @@ from rdml.estimators.rdml import RDML
 from rdml.estimators.steps import Step
 from rdml.neighbours import joined
 from rdml.scatter import variance
+from rdml.selection.classifier import PIXEL_WEIGHT
 from rdml.selection.samples import shuffled_distinct
 
 N_COPIES, COPIES_OF_EACH = 1500, 8  # more hardly change the leading axes
@@ -136,7 +137,10 @@ class JoinedMetric(ClassNamePrefixFeaturesOutMixin, Step):
     """
 
     def __init__(
-        self, n_pixels: int, pixel_weight: float = 0.45, metric: RDML | None = None
+        self,
+        n_pixels: int,
+        pixel_weight: float = PIXEL_WEIGHT,
+        metric: RDML | None = None,
     ) -> None:
         self.n_pixels = n_pixels
         self.pixel_weight = pixel_weight

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
 from rdml import _stacks, _validation, patches
-from rdml._blocks import batches, evenly
+from rdml._blocks import assembled, batches, evenly
 from rdml._typing import Array, Seed
 from rdml.estimators._base import Estimator
 from rdml.estimators.dictionary import RobustDictionaryLearning
@@ -161,18 +161,18 @@ class PatchFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
 
     def _in_blocks(self, work: Callable[[Array], Array], images: Array) -> Array:
         """Return work(images), once they are shrunk and their values span 0 to 1."""
-        result = None
-        blocks = batches(len(images), max(BLOCK_PIXELS // images[0, ..., 0].size, 1))
-        for block in tqdm(blocks, "patches", delay=2, disable=not self.verbose):
-            some = images[block].astype(_validation.float_type(images))
+
+        def prepared(block: Array) -> Array:
+            some: Array = block.astype(_validation.float_type(block))
             some -= some.min(axis=(1, 2, 3), keepdims=True)
             top = some.max(axis=(1, 2, 3), keepdims=True)
             some /= np.where(top, top, 1)
-            part = work(patches.shrink(some.astype(np.float32), self.max_size))
-            if result is None:
-                result = np.empty((len(images), *part.shape[1:]), np.float32)
-            result[block] = part
-        return np.asarray(result)
+            return patches.shrink(some.astype(np.float32, copy=False), self.max_size)
+
+        blocks = batches(len(images), max(BLOCK_PIXELS // images[0, ..., 0].size, 1))
+        bar = tqdm(blocks, "patches", delay=2, disable=not self.verbose)
+        result = assembled(lambda block: work(prepared(block)), [images], bar)
+        return result.astype(np.float32, copy=False)
 
     def _atoms(self, Z: Array, k: int, rng: np.random.RandomState) -> Array:
         """Return (d, k) unit atoms for (d, m) whitened patches."""

@@ -59,8 +59,14 @@ def load_stack(data: str, folder: Path, size: int = 64) -> tuple[Array, Array]:
 def stack_split(task: Task, folder: Path, trial: int, n_test: int = 300) -> Split:
     """Draw a trial's training images, and up to `n_test` others of each class."""
     images, y = load_stack(task.data, folder)
-    rng = np.random.RandomState(trial)
-    train, test = datasets.split_per_class(y, task.n_train, random_state=rng)
+    return drawn(images, y, task.n_train, n_test, np.random.RandomState(trial))
+
+
+def drawn(
+    images: Array, y: Array, n_train: int, n_test: int, rng: np.random.RandomState
+) -> Split:
+    """Draw `n_train` images of each class, and up to `n_test` others."""
+    train, test = datasets.split_per_class(y, n_train, random_state=rng)
     test = rng.permutation(test)
     test = test[places(y[test]) < n_test]
     return Split(images[train], y[train], images[test], y[test])

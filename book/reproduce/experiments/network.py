@@ -12,11 +12,10 @@ from sklearn.model_selection import GridSearchCV
 from threadpoolctl import threadpool_limits
 
 from data.splits import Split
-from data.stacks import TASKS, load_stack
+from data.stacks import TASKS, drawn, load_stack
 from harness import Rows
-from rdml import RDMLClassifier, datasets
+from rdml import RDMLClassifier
 from rdml._typing import Array
-from rdml.selection.samples import places
 from with_network import embed
 
 N_CLASSES, N_TESTS = 30, 20
@@ -27,11 +26,7 @@ def thirty_classes(data: str, n_train: int, folder: Path, size: int) -> Split:
     """Draw the classes and the images, which are the same at every size."""
     (images, y), rng = load_stack(data, folder, size), np.random.RandomState(0)
     kept = np.isin(y, rng.permutation(np.unique(y))[:N_CLASSES])
-    images, y = images[kept], y[kept]
-    train, test = datasets.split_per_class(y, n_train, random_state=rng)
-    test = rng.permutation(test)
-    test = test[places(y[test]) < N_TESTS]
-    return Split(images[train], y[train], images[test], y[test])
+    return drawn(images[kept], y[kept], n_train, N_TESTS, rng)
 
 
 def for_network(images: Array, size: int) -> Array:

@@ -4,11 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-import harness
 from data import descriptors, readers
 from data.sets import locate
 from data.stacks import from_photographs
-from experiments.reidentification import reidentify
+from experiments.reidentification import rank
 from experiments.unseen_scores import no_scores, summarise_tasks
 from experiments.verification import verify
 from harness import Rows
@@ -35,9 +34,5 @@ def patch_pair_table(folder: Path, trials: int | None) -> Rows:
     stripes = [descriptors.describe(descriptors.stripes, each) for each in cameras]
     joined = [np.hstack(two) for two in zip(patches, stripes, strict=True)]
     for task, (A, B) in ("patches", patches), ("patches and stripes", joined):
-        calls = [(A, B, trial) for trial in range(trials or 10)]
-        for curves in harness.gather(reidentify, calls, task):
-            for method, curve in curves.items():
-                for rank in (1, 10):
-                    scores[f"{task}, rank {rank}"][method].append(curve[rank - 1])
+        rank(task, A, B, trials, scores)
     return summarise_tasks(scores)

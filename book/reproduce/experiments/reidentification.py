@@ -10,7 +10,7 @@ from baselines.pairs import tuned_xqda
 from data import descriptors, readers
 from data.sets import locate
 from data.splits import halves
-from experiments.unseen_scores import no_scores, summarise_tasks
+from experiments.unseen_scores import Scores, no_scores, summarise_tasks
 from harness import Rows
 from rdml import RDMLPairs, evaluation
 from rdml._typing import Array
@@ -33,6 +33,22 @@ def reidentify(A: Array, B: Array, trial: int) -> dict[str, Array]:
     }
 
 
+def rank(
+    task: str,
+    A: Array,
+    B: Array,
+    trials: int | None,
+    scores: Scores,
+    methods: Callable[..., dict] = reidentify,
+) -> None:
+    """Add every split's rates at ranks 1 and 10, for each method."""
+    calls = [(A, B, trial) for trial in range(trials or 10)]
+    for curves in harness.gather(methods, calls, task):
+        for method, curve in curves.items():
+            for k in (1, 10):
+                scores[f"{task}, rank {k}"][method].append(curve[k - 1])
+
+
 def viper_table(
     folder: Path, trials: int | None, methods: Callable[..., dict] = reidentify
 ) -> Rows:
@@ -42,9 +58,5 @@ def viper_table(
     A, scores = descriptors.describe(descriptors.stripes, first), no_scores()
     for task, images in (("full resolution", second), ("one camera at 1/8", blurred)):
         B = descriptors.describe(descriptors.stripes, images)
-        calls = [(A, B, trial) for trial in range(trials or 10)]
-        for curves in harness.gather(methods, calls, task):
-            for method, curve in curves.items():
-                for rank in (1, 10):
-                    scores[f"{task}, rank {rank}"][method].append(curve[rank - 1])
+        rank(task, A, B, trials, scores, methods)
     return summarise_tasks(scores)
