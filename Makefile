@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 READY := .venv/installed
 CHAPTERS := $(filter-out book/assignments/%,$(wildcard book/*.ipynb book/*/*.ipynb))
@@ -44,8 +44,7 @@ outputs: $(READY)
 clean:
 	rm -rf _build
 
-$(READY): requirements.txt pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "rdml needs Python 3.11 or newer: try make PYTHON=python3.11")'
+$(READY): .python-version requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --requirement requirements.txt
 	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .

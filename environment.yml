@@ -3,15 +3,14 @@ name: rdml
 channels:
   - conda-forge
 dependencies:
-  - python=3.12 # repo2docker reads no other form
-  - numpy>=1.26
-  - scipy>=1.15
-  - scikit-learn>=1.6
-  - pillow>=11
+  - python=3.14 # repo2docker reads no other form
+  - numpy>=2.4
+  - scipy>=1.17
+  - pillow>=12
   - threadpoolctl>=3.1
   - tqdm>=4.66
-  - matplotlib-base>=3.10
-  - pandas>=2.2
+  - matplotlib-base>=3.11
+  - pandas>=3
   - ipywidgets>=8.1
   - jupyterlab
   - jupyterlab-myst
@@ -21,6 +20,7 @@ dependencies:
   - nbgrader>=0.9
   - pip
   - pip:
+      - scikit-learn>=1.10
       - sphinx-exercise>=1.2
       - sphinx-proof>=0.4
       - --editable .

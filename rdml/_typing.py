@@ -1,9 +1,9 @@
 """Names for the types that recur in signatures."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
-Seed: TypeAlias = int | np.random.RandomState | None
+type Array = NDArray[Any]
+type Seed = int | np.random.RandomState | None

@@ -138,13 +138,13 @@ class Labelled(NamedTuple):
         """The weights as given, which unlike `weights` compare across batches."""
         return None if self.weights is None else self.weights * self.unit
 
-    def subset(self, some: Array | slice) -> "Labelled":
+    def subset(self, some: Array | slice) -> Labelled:
         """Return some of the rows, in which the user's own splits no longer fit."""
         weights, groups = (each if each is None else each[some] for each in self[2:4])
         rows, labels = self.rows[some], self.labels[some]
         return self._replace(rows=rows, labels=labels, weights=weights, groups=groups)
 
-    def plus(self, new: "Labelled") -> "Labelled":
+    def plus(self, new: Labelled) -> Labelled:
         """Add more rows. If there are groups, each new row is a group of its own."""
         raw = [
             np.ones(len(d.rows)) if d.raw_weights is None else d.raw_weights

@@ -72,7 +72,7 @@ class OneOfMany(NamedTuple):
     offsets: Array
 
     @classmethod
-    def fit(cls, held: HeldOut, sizes: Array, class_weights: Array) -> "OneOfMany":
+    def fit(cls, held: HeldOut, sizes: Array, class_weights: Array) -> OneOfMany:
         """Find the likeliest powers, then weigh the classes' priors by Bayes' rule."""
         logs = np.log(sizes / sizes.sum()) * sizes_differ(sizes)
         sharpness, power = DEFAULT_SHARPNESS, 0.0
@@ -104,7 +104,7 @@ class AnyOfMany(NamedTuple):
     thresholds: Array
 
     @classmethod
-    def fit(cls, held: HeldOut, sizes: Array, n: float) -> "AnyOfMany":
+    def fit(cls, held: HeldOut, sizes: Array, n: float) -> AnyOfMany:
         """Fit to held-out samples, on whose scale new samples will be."""
         # A label with nothing to learn from is predicted where its block is the best.
         weights = np.tile([DEFAULT_SHARPNESS, 0, 0], (len(sizes) - 1, 1))

@@ -31,7 +31,7 @@ class Sphere(NamedTuple):
     height: float
 
     @classmethod
-    def fit(cls, rows: Array, weights: Array, centre: bool) -> "Sphere":
+    def fit(cls, rows: Array, weights: Array, centre: bool) -> Sphere:
         """Keep only each sample's direction, or its place among the (n, d) rows.
 
         To keep its place, features are centred and divided by their range, and get one
@@ -68,7 +68,7 @@ class View(NamedTuple):
     others: Array
 
     @classmethod
-    def of(cls, rows: Array, weights: Array, unlabelled: Array, centre: bool) -> "View":
+    def of(cls, rows: Array, weights: Array, unlabelled: Array, centre: bool) -> View:
         """Map labelled and unlabelled (n, d) rows."""
         sphere = Sphere.fit(rows, weights, centre)
         X = sphere.columns(rows)
@@ -77,7 +77,7 @@ class View(NamedTuple):
         others = residuals.signal_factor(sphere.columns(unlabelled), BACKGROUND_RANK)
         return cls(sphere, X, others)
 
-    def in_span(self) -> "View":
+    def in_span(self) -> View:
         """Rotate wide samples into their span, which changes no residual among them."""
         parts, (d, n) = (self.X, self.others), self.X.shape
         if d <= 2 * (n + self.others.shape[1]):

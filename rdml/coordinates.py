@@ -30,7 +30,7 @@ class Coordinates(NamedTuple):
     """The wide samples, and the (n, r) weights that blend them into the basis."""
 
     @classmethod
-    def of(cls, mean: Array, ranges: Array, scale: bool) -> "Coordinates":
+    def of(cls, mean: Array, ranges: Array, scale: bool) -> Coordinates:
         """Take each feature's own range as its unit if `scale`, and else the widest."""
         units = divisors(ranges) if scale else ranges.max()
         return cls(mean, np.ones_like(ranges) / units, ranges > 0)

@@ -83,7 +83,7 @@ class EdgeFilter(NamedTuple):
     eps: float
 
     @classmethod
-    def fit(cls, rows: Array, ridge: float, level: bool) -> "EdgeFilter":
+    def fit(cls, rows: Array, ridge: float, level: bool) -> EdgeFilter:
         """Learn from (n, d) rows; `ridge` is ε over the mean variance."""
         unit = float(np.abs(rows).max()) or 1  # so that no square overflows
         X = np.divide(rows, unit, dtype=float)

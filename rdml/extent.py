@@ -21,7 +21,7 @@ class Extent(NamedTuple):
     """Nine in ten training rows have a value this large, whatever its sign."""
 
     @classmethod
-    def of(cls, rows: Array) -> "Extent":
+    def of(cls, rows: Array) -> Extent:
         """Measure an even sample of (n, d) rows, which may hold NaN."""
         some = evenly(rows)
         low, high = (f.reduce(some).astype(float) for f in (np.fmin, np.fmax))

@@ -35,7 +35,7 @@ class Samples(NamedTuple):
     holds: Array
     """Which entries have them, of shape (k, d, n)."""
 
-    def only(self, some: Array | slice) -> "Samples":
+    def only(self, some: Array | slice) -> Samples:
         """Return some of the samples."""
         return Samples(*(part[..., some] for part in self))
 

@@ -43,7 +43,7 @@ class Gallery(NamedTuple):
     pooled: float
 
     @classmethod
-    def of(cls, Z: Array, y: Array, weights: Array) -> "Gallery":
+    def of(cls, Z: Array, y: Array, weights: Array) -> Gallery:
         """Summarise (m, k) samples."""
         sizes, means = np.bincount(y, weights), class_means(Z.T, y, weights)
         sums = np.bincount(y, weights * squared_lengths(Z - means[y]))
@@ -53,7 +53,9 @@ class Gallery(NamedTuple):
 
 
 def class_scores(queries: Array, gallery: Gallery, found: Array) -> Array:
-    """Score every class for each query, in each of the ways of `SCORES`.
+    """Score every class for each query, in six ways.
+
+    In order, they are: nearest, nearest five, kriging, Gaussian, heavy tail and prior.
 
     Parameters
     ----------

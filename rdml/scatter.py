@@ -197,7 +197,7 @@ def span_coordinates(gram: Array) -> tuple[Array, Array]:
     B : ndarray of shape (n, r)
         The basis is XB.
     """
-    s, V = _leading(gram, NEGLIGIBLE * np.trace(gram))
+    s, V = _leading(gram, NEGLIGIBLE * float(np.trace(gram)))
     return (V * np.sqrt(s)).T, V / np.sqrt(s)
 
 

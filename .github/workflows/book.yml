@@ -17,8 +17,11 @@ jobs:
       - uses: actions/checkout@v6
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
           cache: pip
+      - uses: actions/setup-node@v6
+        with:
+          node-version: 26
       - run: .ci/run
       - uses: actions/upload-pages-artifact@v5
         with:
@@ -37,7 +40,7 @@ jobs:
       - uses: actions/checkout@v6
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.13"
+          python-version-file: .python-version
       - run: .ci/wheel
 
   publish:

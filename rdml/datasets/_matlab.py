@@ -1,6 +1,7 @@
 """Read the MATLAB files in which many benchmarks circulate."""
 
 import os
+from contextlib import suppress
 from math import prod
 from pathlib import Path
 from typing import IO
@@ -49,7 +50,8 @@ def load_mat(
     -------
     Bunch
         ``data`` : dense, of shape (n, d), and of the type that it has in MATLAB, so
-        float64 for doubles. ``target`` : of shape (n,).
+        float64 for doubles. ``target`` : of shape (n,); int64 if the file stores
+        integers.
     """
     if samples not in (None, "rows", "columns"):
         raise ValueError(f'samples must be "rows" or "columns"; got {samples!r}.')
@@ -60,7 +62,7 @@ def load_mat(
             shape, kind = {name: (s, k) for name, s, k in variables}[keys[0]]
             check_size(f"'{keys[0]}'", 8 * prod(shape), max_bytes)
             # Not mat_dtype=True, which drops imaginary parts.
-            stored = matlab.loadmat(file, variable_names=keys)
+            stored = matlab.loadmat(file, variable_names=keys, spmatrix=False)
             target = _label_vector(stored[keys[1]], keys[1])
             data = _sample_rows(stored[keys[0]], keys[0], len(target), samples)
             if kind in NUMBERS or kind == "sparse":
@@ -81,9 +83,12 @@ def _variables(file: IO[bytes]) -> list[tuple[str, tuple[int, ...], str]]:
     """Return the name, shape and class of each variable that SciPy can read."""
     try:
         return matlab.whosmat(file)
-    except TypeError:  # it trips on strings, tables and other objects, named "None"
-        parts = matlab.varmats_from_mat(file)
-        return [matlab.whosmat(part)[0] for name, part in parts if name != "None"]
+    except TypeError:  # it trips on strings, tables and other objects
+        readable = []
+        for _, part in matlab.varmats_from_mat(file):
+            with suppress(TypeError):
+                readable += matlab.whosmat(part)
+        return readable
 
 
 def _choose_keys(names: list[str], keys: tuple[str, str] | None) -> tuple[str, str]:

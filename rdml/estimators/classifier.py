@@ -448,7 +448,7 @@ class RDMLClassifier(
 
     @property
     def denoiser_(self) -> LowRankDenoiser | None:
-        """The pipeline's denoiser, not counting a guard."""
+        """The denoiser that repairs every sample, or None if ``repair_`` is None."""
         step = self.pipeline_.named_steps.get("repair")
         return step.denoiser_ if isinstance(step, steps.GuardedRepair) else step
 

@@ -60,7 +60,8 @@ class LowRankDenoiser(OneToOneFeatureMixin, TransformerMixin, Estimator):
         Sweeps stop when the predictions move by less than this fraction of ``scale_``,
         and the mean weight by less than a tenth of it.
     max_iter : int, default=50
-        The most sweeps in `fit`, and for a new sample once its λ has cooled.
+        The most sweeps in `fit`. A new sample gets as many, after those that lower the
+        singular value threshold λ to its fitted value.
     random_state : int, RandomState or None, default=0
         Draws the starting axes.
     verbose : bool, default=False

@@ -167,7 +167,7 @@ class RDMLPairs(_NoFitTransform, ClassifierMixin, MetricLearner):
                 "No split of cv trains on a similar pair and holds out both kinds."
             )
         if isinstance(self.cv, str) and "max" not in calibration.get("strategy", ""):
-            counts = (np.bincount(similar[held]).min() for _, held in folds)
+            counts = (int(np.bincount(similar[held]).min()) for _, held in folds)
             folds = splits.first_few(folds, counts, ENOUGH_PAIRS)
         wanted = {name: getattr(self, name) for name in UNTUNED}
         tuned = tune(rows, ends, similar, folds, wanted, self.n_components)

@@ -196,10 +196,10 @@ class RDML(MetricLearner):
 
         Any "auto" hyperparameter is chosen as soon as the batches allow, and then kept.
         With the same hyperparameters, the order of the batches does not matter. Memory
-        grows with the square of the number of features. It can follow `fit` on at most
-        256 features, or on eight rows for each feature, until the model is copied or
-        pickled. After `partial_fit`, a pickle can be continued, and so holds each
-        class's label and mean.
+        grows with the square of the number of features. It can continue from `fit` if
+        that had at most 256 features, or at least eight rows for each feature, and the
+        model has not been copied or pickled since. After `partial_fit`, a pickle can be
+        continued, and so holds each class's label and mean.
 
         Parameters
         ----------

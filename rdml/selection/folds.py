@@ -84,7 +84,7 @@ class NeighbourTest:
         split: Split,
         k: int | None,
         unseen: bool,
-    ) -> "NeighbourTest":
+    ) -> NeighbourTest:
         """Prepare a split of (r, n) samples. Unseen classes search among themselves."""
         (train, held), y = split, samples.y
         gallery = held if unseen else gallery_of(train, y)
@@ -168,7 +168,7 @@ class PairTest(NamedTuple):
     @classmethod
     def of(
         cls, X: Array, d: int, pairs: Array, similar: Array, split: Split, k: int | None
-    ) -> "PairTest":
+    ) -> PairTest:
         """Prepare a split of index pairs of (r, n) samples."""
         points, ends = np.unique(pairs[split.held], return_inverse=True)
         fold = Fold(

@@ -74,14 +74,14 @@ class TuningSet(NamedTuple):
         seed: int,
         count: int = TUNING_ROWS,
         limits: Array | None = None,
-    ) -> "TuningSet":
+    ) -> TuningSet:
         """Take about `count` rows of many, unless the user's own splits need them all.
 
         The (2, d) `limits` of the features save a pass over the rows, if known.
         """
         y = np.unique(data.labels, return_inverse=True)[1]
         which: Array | slice = slice(None)
-        count = max(count, LEAST_OF_A_CLASS * (y.max() + 1))
+        count = max(count, LEAST_OF_A_CLASS * int(y.max() + 1))
         if len(y) >= 2 * count and isinstance(data.cv, str | Integral):
             which = thin(
                 data.rows, y, count, spans(data.rows if limits is None else limits)

@@ -107,7 +107,7 @@ def of_pairs(pairs: Array, similar: Array, cv: Any, seed: int) -> list[Split]:
     others = np.flatnonzero((sizes > 0) & (sizes < sizes.sum() / 2))
     total = sizes[others].sum()
     many = total**2 > LEAST_PEOPLE * sizes[others] @ sizes[others]
-    if many and total >= min(FEW_PAIRS, sizes.sum()):
+    if many and total >= min(FEW_PAIRS, int(sizes.sum())):
         n_parts = min(n_folds, len(others) // 2)  # two people or more to a fold
         splits = _cut_pairs(order, people[pairs], similar, others, n_parts, rng)
         if splits:

@@ -19,7 +19,7 @@ class Rescale(TransformerMixin, BaseEstimator):
     def __init__(self, variance: float = 1.0) -> None:
         self.variance = variance
 
-    def fit(self, X: Array, y: Array | None = None) -> "Rescale":
+    def fit(self, X: Array, y: Array | None = None) -> Rescale:
         """Find the factor for (n, d) samples."""
         self.factor_ = np.sqrt(self.variance / X.var(axis=0).sum())
         return self

@@ -6,7 +6,6 @@ from itertools import product
 
 import numpy as np
 from sklearn.datasets import load_breast_cancer, load_wine
-from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer, KNNImputer
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import scale
