@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 from scipy.optimize import minimize
 from sklearn.datasets import load_digits
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.preprocessing import normalize
 
 import harness
@@ -15,12 +16,14 @@ import run
 import speed
 import suite
 from baselines.classification import small_set_baselines
+from baselines.lda import lda_map
 from baselines.steps import with_neighbour
 from baselines.stl import root_lasso
 from baselines.tuning import after_pca
-from data.splits import split
+from data.splits import Split, split
 from data.tasks import PAPER_TASKS, SMALL_TASKS
 from experiments import ablation, classification, scores
+from experiments.same_features import with_classifiers_features
 from rdml import RDML
 from rdml.datasets import make_lit_surfaces
 from timing import clock, shapes
@@ -73,6 +76,24 @@ def test_the_ablations_terms_are_those_of_rdml():
     X, y = load_digits(return_X_y=True)
     L = ablation.one_term(0.9, X[:300], y[:300])
     assert np.allclose(L.T @ L, RDML().fit(X[:300], y[:300]).get_mahalanobis_matrix())
+
+
+@pytest.mark.parametrize("n_features", [3, 40])
+def test_the_quick_lda_is_scikit_learns(rng, n_features):
+    y = np.repeat(list("abcde"), [3, 4, 5, 6, 9])
+    X = rng.normal(size=(27, n_features)) + 3
+    theirs = LinearDiscriminantAnalysis(solver="eigen", shrinkage=0.3).fit(X, y)
+    assert np.allclose(abs(X @ lda_map(0.3, X, y).T), abs(theirs.transform(X)))
+
+
+def test_the_baselines_get_the_very_features_of_the_classifiers_metric():
+    X, y = make_lit_surfaces(6, 12, size=16, random_state=0)
+    X = rdml.datasets.zero_pixels(X, 0.2, random_state=0)
+    data = with_classifiers_features(Split(X[::2], y[::2], X[1::2], y[1::2]))
+    model = rdml.RDMLClassifier().fit(X[::2], y[::2])
+    found = normalize(model.metric_.transform(data.X_test))
+    assert np.allclose(found, normalize(model.transform(X[1::2])))
+    assert model.repair_
 
 
 def test_every_baseline_is_allowed_to_fix_mixed_units(tmp_path):

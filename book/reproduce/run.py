@@ -31,7 +31,6 @@ from experiments.reidentification import viper_table
 from experiments.retrieval import (
     RETRIEVAL_SETS,
     caltech_table,
-    retrieval_baseline_table,
     retrieval_table,
 )
 from experiments.robustness import (
@@ -40,6 +39,7 @@ from experiments.robustness import (
     label_table,
     repair_table,
 )
+from experiments.same_features import same_feature_table
 from experiments.verification import kinship_table, lfw_table
 from harness import Rows
 from timing.solvers import solver_table
@@ -59,12 +59,13 @@ class Table(NamedTuple):
 
 TABLES = {
     "paper": Table(paper_table, data_of(PAPER_TASKS)),
-    "rivals": Table(baseline_table, data_of(PAPER_TASKS)),
+    "baselines": Table(baseline_table, data_of(PAPER_TASKS)),
     "metric-learn": Table(metric_learn_table, data_of(PAPER_TASKS)),
+    "same-features": Table(same_feature_table, data_of(PAPER_TASKS)),
     "ablation": Table(ablation_table, data_of(PAPER_TASKS)),
     "corruption": Table(corruption_table, {"COIL-100"}),
     "figures": Table(figure_table, {"PIE"}),
-    "peers": Table(small_set_table, data_of(SMALL_TASKS)),
+    "small-sets": Table(small_set_table, data_of(SMALL_TASKS)),
     "repair": Table(repair_table, data_of(REPAIR_TASKS)),
     "labels": Table(label_table, data_of(LABEL_TASKS)),
     "probabilities": Table(probability_table, {"tables", "COIL-100", "PIE"}),
@@ -75,15 +76,14 @@ TABLES = {
     "kinship": Table(kinship_table, {"KinFaceW-I", "KinFaceW-II"}),
     "lfw": Table(lfw_table, {"LFWcrop"}),
     "viper": Table(viper_table, {"VIPeR"}),
-    "pair-rivals": Table(
+    "pair-algorithm-1": Table(
         pair_baseline_table,
         {"KinFaceW-I", "KinFaceW-II", "LFWcrop", "VIPeR"},
     ),
-    "retrieval-rivals": Table(retrieval_baseline_table, set(RETRIEVAL_SETS)),
     "retrieval": Table(retrieval_table, set(RETRIEVAL_SETS)),
     "caltech": Table(caltech_table, {"Caltech-101"}),
     "images": Table(images.image_table, data_of(STACK_TASKS)),
-    "queries": Table(images.query_table, data_of(STACK_TASKS[:4])),
+    "queries": Table(images.query_table, data_of(STACK_TASKS[:3])),
     "one-shot": Table(images.one_shot_table, set()),
     "network": Table(network_table, {"PIE", "Caltech-101"}),
     "patch-bags": Table(partial(bag_table, patches=True), {"Caltech-101", "MSRC-v2"}),
@@ -104,7 +104,7 @@ def obstacle(table: str, folder: Path) -> str | None:
         map(find_spec, ("torch", "transformers"))
     ):
         return f'{table} needs a network: pip install ".[network]".'
-    if table in ("metric-learn", "pair-rivals") and PYTHON_VARIABLE not in os.environ:
+    if table == "metric-learn" and PYTHON_VARIABLE not in os.environ:
         return f"Set {PYTHON_VARIABLE} to a Python that runs metric-learn."
     return None
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import harness
 from data.sets import locate
+from timing.calls import call_table
 from timing.coil import coil_table
 from timing.features import feature_table
 from timing.imputers import imputer_table
@@ -16,7 +17,7 @@ from timing.shapes import shape_table
 
 def main(argv: list[str] | None = None) -> None:
     """Run the tables named on the command line, one method at a time."""
-    names = "shapes", "races", "memory", "features", "imputers", "coil"
+    names = "shapes", "races", "memory", "features", "calls", "imputers", "coil"
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="a folder with COIL-100, for coil")
     parser.add_argument("--tables", nargs="+", choices=names)
@@ -33,6 +34,7 @@ def main(argv: list[str] | None = None) -> None:
         race_table,
         memory_table,
         feature_table,
+        call_table,
         imputer_table,
         partial(coil_table, args.data),
     )

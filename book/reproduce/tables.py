@@ -56,12 +56,19 @@ def accuracy_table(results: pd.DataFrame) -> Markdown:
 
 
 def method_table(results: pd.DataFrame) -> Markdown:
-    """Give each method a row, and say how many trials it ran."""
+    """Give each method a row; the corner says how many trials each task ran."""
     best = results.groupby("task").accuracy.max()
     tasks = results.task.unique()
     rows = []
     for method, group in results.groupby("method", sort=False):
         entries = {row.task: _entry(row, best[row.task]) for _, row in group.iterrows()}
-        counts = "–".join(f"{n:.0f}" for n in sorted(set(group.trials.dropna())))
-        rows.append([method, counts, *(entries.get(task, "") for task in tasks)])
-    return table(["", "trials", *tasks], rows)
+        rows.append([method, *(entries.get(task, "") for task in tasks)])
+    counts = " or ".join(f"{n:.0f}" for n in sorted(set(results.trials.dropna())))
+    return table([counts and f"{counts} trials", *tasks], rows)
+
+
+def folded(title: str, content: Markdown) -> Markdown:
+    """Hide a table under its title, in a way that the site and JupyterLab both show."""
+    return Markdown(
+        f"<details><summary>{title}</summary>\n\n{content.data}\n\n</details>"
+    )

@@ -20,6 +20,7 @@ from rdml._typing import Array
 N_ITER, TOLERANCE = 1000, 1e-6  # the length of the paper's Figure 7, and its own test
 WEIGHTS = ((0.01, 100), (1, 1), (1, 10), (100, 100))  # λ and α; the paper's are first
 SHRINKAGES = (0.01, 0.1, 1, 10)
+N_DIRECTIONS = 400  # of the images, which keeps the iterations affordable
 
 
 class Problem(NamedTuple):
@@ -138,8 +139,8 @@ def tuned_hyperparameters(X: Array, y: Array) -> Hyperparameters:
 
 
 def tuned_map(X: Array, y: Array) -> Array:
-    """Return tuned Algorithm 1's map; 400 directions keep its iterations affordable."""
-    axes = leading_axes(X, 400)
+    """Return tuned Algorithm 1's map, which it learns in the leading directions."""
+    axes = leading_axes(X, N_DIRECTIONS)
     return label_map(tuned_hyperparameters(X, y), X @ axes.T, y) @ axes
 
 

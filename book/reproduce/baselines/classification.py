@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer, StandardScaler
 
 from baselines import algorithm_1
+from baselines.lda import lda_map
 from baselines.metric_learn_bridge import fit_metric_learn
 from baselines.pairs import kissme_map
 from baselines.steps import LinearMap, Rescale
@@ -53,10 +54,9 @@ def small_set_baselines() -> dict[str, GridSearchCV]:
 
 def shrinkage_lda() -> BestMap:
     """Return LDA that chooses its shrinkage."""
-    lda = partial(LinearDiscriminantAnalysis, solver="eigen")
-    centre = StandardScaler(with_std=False)  # which this solver omits, and cosines need
-    shrinkages = 0.01, 0.1, 0.3, 0.6, 0.9, 0.97
-    return BestMap([make_pipeline(centre, lda(shrinkage=s)) for s in shrinkages])
+    centre = StandardScaler(with_std=False)  # which cosines need
+    maps = (LinearMap(partial(lda_map, s)) for s in (0.01, 0.1, 0.3, 0.6, 0.9, 0.97))
+    return BestMap([make_pipeline(centre, lda) for lda in maps])
 
 
 def kissme_from_labels(X: Array, y: Array) -> Array:
@@ -72,9 +72,8 @@ def image_set_baselines() -> dict[str, BaseEstimator]:
         "KISSME": after_pca(
             [20, 50, 100, 200], [LinearMap(kissme_from_labels)], whiten=(False,)
         ),
-        "RBF SVM": reduced_svm(kernel=True),
-        "linear SVM": reduced_svm(kernel=False),
-        "NCA": by_whitening([Rescale(0.3), nca], [Rescale(30), nca]),
+        "RBF SVM": reduced_svm(),
+        "NCA": by_whitening([100, 200], [Rescale(0.3), nca], [Rescale(30), nca]),
         "Algorithm 1": make_pipeline(
             Normalizer(), LinearMap(algorithm_1.tuned_map), KNeighborsClassifier(1)
         ),
@@ -95,5 +94,7 @@ def metric_learn_baselines() -> dict[str, BestMap]:
     return {
         "LFDA": after_pca([30, 60, 120, 240], *lfda, whiten=(False,)),
         "ITML": after_pca([100], itml),
-        "LMNN": by_whitening(lmnn(1, learn_rate=0.01), lmnn(10, learn_rate=0.001)),
+        "LMNN": by_whitening(
+            [100], lmnn(1, learn_rate=0.01), lmnn(10, learn_rate=0.001)
+        ),
     }

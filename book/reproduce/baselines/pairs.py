@@ -1,10 +1,11 @@
-"""Baselines that learn from pairs: KISSME, XQDA, ITML and Algorithm 1.
+"""Baselines that learn from pairs: KISSME, XQDA and Algorithm 1.
 
 KISSME and XQDA are written from their definitions. All are tuned on training data.
 """
 
 from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import product
 
 import numpy as np
 from scipy.linalg import eigh
@@ -13,7 +14,6 @@ from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import normalize
 
 from baselines import algorithm_1
-from baselines.metric_learn_bridge import fit_metric_learn
 from rdml import evaluation, proximal
 from rdml._typing import Array
 from rdml.selection.thresholds import steady_threshold
@@ -131,28 +131,16 @@ def tuned_xqda(A: Array, B: Array, cosine: bool) -> Callable[[Array], Array]:
 PAIR_BASELINES = {"no learning": plain_learners, "KISSME": kissme_learners}
 
 
-def itml_map(X: Array, pairs: Array, y: Array) -> Array:
-    """Return the map that metric-learn's ITML learns from index pairs of rows."""
-    return fit_metric_learn("ITML", {"max_iter": 30}, X[pairs], y)
+def algorithm_1_learners(X: Array, pairs: Array) -> Iterable[Learner]:
+    """Yield Algorithm 1's short list after two sizes of PCA, on scores of length 1."""
 
-
-def pca_learners(
-    methods: list[Callable[..., Array]], X: Array, pairs: Array
-) -> Iterable[Learner]:
-    """Yield each method after two sizes of PCA, with scores scaled to length 1."""
-
-    def mapped(learn: Callable[..., Array], Z: Array, pairs: Array, y: Array) -> Array:
-        return Z @ learn(Z, pairs, y).T
+    def mapped(
+        params: algorithm_1.Hyperparameters, Z: Array, pairs: Array, y: Array
+    ) -> Array:
+        return Z @ algorithm_1.pair_map(params, Z, pairs, y).T
 
     sizes = (20, 60) if len(pairs) < 1000 else (50, 150)
     pca = PCA(sizes[-1], random_state=0).fit(X[np.unique(pairs)])
     Z = pca.transform(X).astype(float)
-    return (partial(mapped, f, normalize(Z[:, :k])) for k in sizes for f in methods)
-
-
-SLOW_PAIR_BASELINES = {
-    "Algorithm 1": partial(
-        pca_learners, [partial(algorithm_1.pair_map, s) for s in algorithm_1.SHORT_LIST]
-    ),
-    "ITML": partial(pca_learners, [itml_map]),
-}
+    for k, params in product(sizes, algorithm_1.SHORT_LIST):
+        yield partial(mapped, params, normalize(Z[:, :k]))

@@ -18,22 +18,15 @@ from baselines.tuning import HOLD_OUT
 from rdml._typing import Array
 
 
-def reduced_svm(kernel: bool) -> GridSearchCV:
-    """Return an SVM on 300 leading directions, with its hyperparameters tuned."""
-    model = (
-        SVC() if kernel else LinearSVC(dual=True, fit_intercept=False, random_state=0)
-    )
+def reduced_svm() -> GridSearchCV:
+    """Return an RBF SVM on 300 leading directions, with its hyperparameters tuned."""
     steps = [
         ("scale", None),
         ("span", TruncatedSVD(300, random_state=0)),
         ("size", Rescale()),
-        ("svm", model),
+        ("svm", SVC()),
     ]
-    grid = (
-        {"svm__C": [100, 1e4], "svm__gamma": [0.03, 0.3, 1]}
-        if kernel
-        else {"svm__C": [3, 30, 300]}
-    )
+    grid = {"svm__C": [100, 1e4], "svm__gamma": [0.03, 0.3, 1]}
     scalers = ["passthrough", Normalizer(), StandardScaler()]
     return GridSearchCV(Pipeline(steps), {"scale": scalers, **grid}, cv=HOLD_OUT)
 

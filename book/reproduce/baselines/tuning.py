@@ -22,9 +22,9 @@ from rdml._typing import Array
 HOLD_OUT = StratifiedShuffleSplit(1, test_size=0.2, random_state=0)
 
 
-def tuning_folds(y: Array) -> Any:
-    """Return five folds, or one if that holds out 200 samples."""
-    return HOLD_OUT if len(y) >= 1000 else StratifiedKFold(5)
+def tuning_folds(y: Array, enough: int = 200) -> Any:
+    """Return five folds, or one if that holds out enough samples."""
+    return HOLD_OUT if len(y) >= 5 * enough else StratifiedKFold(5)
 
 
 def grid_search(
@@ -54,17 +54,21 @@ class BestMap(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Array, y: Array) -> Self:
         """Choose, and then learn from all the (n, d) samples."""
-        (train, held), trials = next(HOLD_OUT.split(X, y)), []
-        for each in (
-            each for each in self.maps if has_enough_samples(each, len(train))
-        ):
+        splits = list(tuning_folds(y, enough=100).split(X, y))
+        fewest = min(len(train) for train, _ in splits)
+        maps = [each for each in self.maps if has_enough_samples(each, fewest)]
+        neighbours = [
+            KNeighborsClassifier(1, algorithm="brute", metric=metric)
+            for metric in self.distances
+        ]
+        scores = np.zeros((len(maps), len(neighbours)))
+        for (i, each), (train, held) in product(enumerate(maps), splits):
             Z = clone(each).fit(X[train], y[train]).transform(X)
-            for metric in self.distances:
-                neighbour = KNeighborsClassifier(1, algorithm="brute", metric=metric)
-                score = neighbour.fit(Z[train], y[train]).score(Z[held], y[held])
-                trials.append((score, each, neighbour))
-        _, best, neighbour = max(trials, key=lambda trial: trial[0])
-        self.model_ = make_pipeline(clone(best), neighbour).fit(X, y)
+            scores[i] += [
+                nn.fit(Z[train], y[train]).score(Z[held], y[held]) for nn in neighbours
+            ]
+        i, j = divmod(int(scores.argmax()), len(neighbours))
+        self.model_ = make_pipeline(clone(maps[i]), neighbours[j]).fit(X, y)
         return self
 
     def predict(self, X: Array) -> Array:
@@ -84,11 +88,10 @@ def after_pca(
     )
 
 
-def by_whitening(if_white: list[Any], if_not: list[Any]) -> BestMap:
-    """Choose whether to whiten 100 components, with the steps that suit each."""
-    choices = (PCA(100, whiten=white, random_state=0) for white in (True, False))
-    tails = zip(choices, (if_white, if_not), strict=True)
-    return BestMap([make_pipeline(pca, *tail) for pca, tail in tails])
+def by_whitening(sizes: list[int], if_white: list[Any], if_not: list[Any]) -> BestMap:
+    """Choose a PCA and whether to whiten it, with the steps that suit each case."""
+    white = after_pca(sizes, if_white, whiten=(True,))
+    return BestMap(white.maps + after_pca(sizes, if_not, whiten=(False,)).maps)
 
 
 def best_for_new_classes(maps: list[Any], X: Array, y: Array) -> Any:

@@ -21,16 +21,11 @@ def describe(descriptor: Callable[[Array], Array], images: Array) -> Array:
     return np.array(rows, np.float32)
 
 
-def block_lbp(image: Array, side: int = 8) -> Array:
-    """Return the roots of 59-bin LBP histograms of blocks that are 8 pixels apart."""
+def block_lbp(image: Array) -> Array:
+    """Return the roots of 59-bin LBP histograms of 8×8 blocks."""
     codes = local_binary_pattern(img_as_ubyte(image), 8, 2, "nri_uniform").astype(int)
-    blocks = sliding_window_view(codes, (side, side))[::8, ::8]
-    return np.sqrt(_histograms(blocks, 59)).ravel() / side
-
-
-def pooled_lbp(image: Array) -> Array:
-    """Pool LBP over 16×16 blocks, and over the image and its mirror."""
-    return np.hypot(block_lbp(image, 16), block_lbp(image[:, ::-1], 16))
+    blocks = sliding_window_view(codes, (8, 8))[::8, ::8]
+    return np.sqrt(_histograms(blocks, 59)).ravel() / 8
 
 
 def gradient_patches(image: Array, step: int = 1) -> Array:

@@ -10,7 +10,6 @@ from rdml._typing import Array
 
 DESCRIPTORS = {
     "LBP": descriptors.block_lbp,
-    "pooled LBP": descriptors.pooled_lbp,
     "gradients": descriptors.dense_gradients,
 }
 

@@ -10,18 +10,17 @@ from sklearn.datasets import load_sample_images
 from data import readers
 from data.sets import load, locate
 from data.splits import Split
-from data.tasks import Task
+from data.tasks import FEW, MANY, Task
 from rdml import PatchFeatures, damage, datasets
 from rdml._typing import Array
 from rdml.selection.samples import places
 
 TASKS = (
-    Task("PIE", "PIE", 10, 5),
-    Task("COIL-100", "COIL-100", 10, 5),
-    Task("Fashion-MNIST", "Fashion-MNIST", 40, 5),
-    Task("ORL", "ORL", 5, 5),
-    Task("Yale", "Yale", 6, 5),
-    Task("Caltech-101", "Caltech-101", 15, 3),
+    Task("PIE", "PIE", 10, FEW),
+    Task("COIL-100", "COIL-100", 10, FEW),
+    Task("Fashion-MNIST", "Fashion-MNIST", 40, FEW),
+    Task("Yale", "Yale", 6, MANY),
+    Task("Caltech-101", "Caltech-101", 15, FEW),
 )
 
 
@@ -31,7 +30,6 @@ def _pasted(images: Array, random_state: np.random.RandomState) -> Array:
 
 
 QUERY_DAMAGE: dict[str, Callable[..., Array]] = {
-    "none": lambda images, random_state: images,
     "shifted up to 2 pixels": partial(datasets.shift, pixels=2),
     "turned up to 10°": partial(datasets.rotate, degrees=10),
     "25% gray block": partial(datasets.occlude, fraction=0.25, value=0.5),
@@ -53,7 +51,7 @@ def load_stack(data: str, folder: Path, size: int = 64) -> tuple[Array, Array]:
         return found.images[kept], found.target[kept]
     X, y = load(data, folder)
     side = round(X.shape[1] ** 0.5)
-    return (X / X.max()).astype(np.float32).reshape(-1, side, side), y
+    return (X / X.max()).reshape(-1, side, side), y
 
 
 def stack_split(task: Task, folder: Path, trial: int, n_test: int = 300) -> Split:

@@ -4,6 +4,10 @@ from dataclasses import dataclass, replace
 
 from data.damage import DAMAGE
 
+# A set has the same splits in every table, so the same method gets the same figure.
+# A large set has thousands of test samples, and needs fewer trials than a small one.
+FEW, MANY = 3, 10
+
 
 @dataclass(frozen=True)
 class Task:
@@ -24,7 +28,7 @@ class Task:
     n_classes: int | None = None
 
 
-# Ding et al. (2019), Tables I to III, with their numbers of trials.
+# Ding et al. (2019), Tables I to III.
 COIL_FIGURES = {
     "none": (93.14, 93.16, 92.16, 90.49, 87.48),
     "10% zeroed": (87.42, 87.12, 86.12, 84.84, 83.26),
@@ -36,7 +40,7 @@ ALL_PAPER_TASKS = (
             f"COIL, {n} objects" + f", {damage}" * (damage != "none"),
             "COIL-100",
             10,
-            20,
+            FEW,
             damage,
             figure,
             n_classes=n,
@@ -45,29 +49,27 @@ ALL_PAPER_TASKS = (
         for n, figure in zip(range(20, 101, 20), figures, strict=True)
     ),
     *(
-        Task(f"PIE, {n} a person", "PIE", n, 50, paper=figure)
+        Task(f"PIE, {n} a person", "PIE", n, FEW, paper=figure)
         for n, figure in zip(range(10, 61, 10), PIE_FIGURES, strict=True)
     ),
 )
 PAPER_TASKS = tuple(ALL_PAPER_TASKS[i] for i in (4, 9, 10, 13))
 SMALL_TASKS = (
-    Task("digits, 20 a class", "digits", 20, 20),
-    Task("wine, 20 a class", "wine", 20, 20),
-    Task("ORL, 5 a person", "ORL", 5, 20),
-    Task("Yale, 6 a person", "Yale", 6, 20),
-    Task("CUB features, 20 a class", "CUB", 20, 20),
+    Task("digits, 20 a class", "digits", 20, MANY),
+    Task("wine, 20 a class", "wine", 20, MANY),
+    Task("ORL, 5 a person", "ORL", 5, MANY),
+    Task("Yale, 6 a person", "Yale", 6, MANY),
+    Task("CUB features, 20 a class", "CUB", 20, MANY),
 )
-IMAGE_SETS = {"COIL-100": 10, "PIE": 10, "ORL": 5, "Yale": 6}
+COIL, PIE, YALE = PAPER_TASKS[0], PAPER_TASKS[2], SMALL_TASKS[3]
 REPAIR_TASKS = tuple(
-    Task(
-        damage + ", queries only" * clean,
-        data,
-        n_train,
-        5,
-        damage,
+    replace(
+        task,
+        name=damage + ", queries only" * clean,
+        damage=damage,
         clean_training=clean,
     )
-    for data, n_train in IMAGE_SETS.items()
+    for task in (COIL, PIE, YALE)
     for damage, clean in [
         (damage, False)
         for damage in DAMAGE
@@ -76,12 +78,12 @@ REPAIR_TASKS = tuple(
     + [("20% salt and pepper", True), ("10% white block", True)]
 )
 LABEL_TASKS = tuple(
-    replace(task, trials=5 if task.paper else 20, wrong_labels=share)
-    for share in (0, 0.2)
+    replace(task, wrong_labels=fraction)
+    for fraction in (0, 0.2)
     for task in (
-        PAPER_TASKS[0],
-        PAPER_TASKS[2],
+        COIL,
+        PIE,
         *SMALL_TASKS,
-        Task("breast cancer, 60 a class", "breast cancer", 60, 20),
+        Task("breast cancer, 60 a class", "breast cancer", 60, MANY),
     )
 )

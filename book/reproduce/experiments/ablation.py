@@ -1,6 +1,5 @@
 """What each part of RDML and of RDMLClassifier adds to the accuracy."""
 
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -27,7 +26,7 @@ def one_term(share: float, X: Array, y: Array) -> Array:
 
 
 def without_frame(rank: int, X: Array, y: Array) -> Array:
-    """Return the anchored map in pixel coordinates, at α = 0 and the τ of this rank."""
+    """Solve the corrected problem on the pixels, at α = 0 and the τ of this rank."""
     pca = PCA(rank + 1, random_state=0).fit(X)
     w = pca.explained_variance_
     return (
@@ -45,24 +44,24 @@ def ablation_table(folder: Path, trials: int | None) -> Rows:
     }
     models = {
         "Euclidean": with_neighbour(),
-        "the anchor, with no frame": BestMap(
+        "no eigenbasis": BestMap(
             [LinearMap(partial(without_frame, r)) for r in (20, 50, 100, 400)],
             ("euclidean",),
         ),
-        "the frame, with no terms": with_neighbour(("metric", RDML(strength=0))),
-        "frame and nuclear norm": with_neighbour(
+        "the eigenbasis, with no terms": with_neighbour(("metric", RDML(strength=0))),
+        "eigenbasis and nuclear norm": with_neighbour(
             ("metric", LinearMap(partial(one_term, 1)))
         ),
-        "frame and discriminative term": with_neighbour(
+        "eigenbasis and discriminative term": with_neighbour(
             ("metric", LinearMap(partial(one_term, 0)))
         ),
         "both, which is RDML": DEFAULT_RDML,
     }
     for part, setting in zip(
-        ("repair", "cosine", "square root", "edges"), list(off), strict=True
+        ("repair", "cosine", "square root", "rectified ZCA"), list(off), strict=True
     ):
         models[f"and {part}"] = RDMLClassifier(**off)
         del off[setting]
     models["and calibration, which is RDMLClassifier"] = RDMLClassifier()
-    tasks = (replace(task, trials=3) for task in PAPER_TASKS[:3])
+    tasks = PAPER_TASKS[:3]
     return [row for task in tasks for row in accuracies(task, models, folder, trials)]

@@ -11,6 +11,7 @@ import harness
 from baselines.stl import by_energy, ra_stl
 from baselines.tuning import tuning_folds
 from data.bags_of_words import BagSet, bag_sets
+from data.tasks import FEW
 from experiments import self_taught
 from experiments.scores import summarise
 from harness import Rows
@@ -37,7 +38,7 @@ METHODS = (
     "paper's route",
     *OURS,
 )
-ON_PATCHES = ("RBF SVM", "STL", "D-STL", "RD-STL", *OURS)
+SHORT_LIST = ("RBF SVM", *OURS[:2])  # for patches, and for a hundred classes
 
 
 def predict(method: str, X: Array, y: Array, unlabelled: Array, X_test: Array) -> Array:
@@ -70,16 +71,14 @@ def score(method: str, data: BagSet, wrong: float, trial: int) -> list[float]:
 
 
 def bag_table(folder: Path, trials: int | None, patches: bool = False) -> Rows:
-    """Run the single-label, multi-label and wrong-label experiments."""
+    """Run the single-label sets and, on visual words, many and wrong labels too."""
     sets, rows = harness.remembered(bag_sets)(folder, patches), []
 
     def run(
-        name: str, tasks: list[str], methods: Sequence[str], most: int, wrong: float = 0
+        name: str, tasks: list[str], methods: Sequence[str], wrong: float = 0
     ) -> Rows:
         calls = [
-            (m, sets[name], wrong, t)
-            for t in range(min(trials or most, most))
-            for m in methods
+            (m, sets[name], wrong, t) for t in range(trials or FEW) for m in methods
         ]
         scores = np.transpose(harness.gather(score, calls, tasks[0]))
         return [
@@ -89,23 +88,16 @@ def bag_table(folder: Path, trials: int | None, patches: bool = False) -> Rows:
         ]
 
     for i, name in enumerate(SETS):
-        large = name == "Caltech-101"
-        tried = ON_PATCHES if patches else METHODS
-        methods = [m for m in tried if not (large and m == "paper's route")]
-        found = run(name, [name], methods, 1 if large else 3)
+        short = patches or name == "Caltech-101"
+        found = run(name, [name], SHORT_LIST if short else METHODS)
         rows += [
             row | {"published": PUBLISHED.get(str(row["method"]), [None] * 4)[i]}
             for row in found
         ]
-    rows += run(
-        "MSRC-v2", ["MSRC-v2, macro F1", "MSRC-v2, micro F1"], ("RBF SVM", *OURS), 2
-    )
-    for percent in (0, 20, 40, 60):
-        rows += run(
-            "Caltech-7",
-            [f"{percent}% wrong"],
-            ("RBF SVM", "STL", "RDSTL"),
-            3,
-            percent / 100,
-        )
+    if patches:
+        return rows
+    rows += run("MSRC-v2", ["MSRC-v2, macro F1", "MSRC-v2, micro F1"], SHORT_LIST)
+    for percent in (20, 40, 60):
+        methods = "RBF SVM", "STL", "RDSTL"
+        rows += run("Caltech-7", [f"{percent}% wrong"], methods, percent / 100)
     return rows

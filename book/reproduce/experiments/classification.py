@@ -1,6 +1,5 @@
 """Accuracy on the tasks of the RDML paper's Tables I to III, and on small sets."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +15,6 @@ from experiments.scores import DEFAULT_RDML, accuracies
 from harness import Rows
 from rdml import RDMLClassifier
 
-SLOW = ("linear SVM", "NCA", "Algorithm 1", "ITML", "LMNN")
-MOST_TRIALS = {"RDMLClassifier": 5, **dict.fromkeys(SLOW, 1)}
-
 
 def paper_table(folder: Path, trials: int | None) -> Rows:
     """Run the paper's protocol, and set its published figures beside ours."""
@@ -31,35 +27,33 @@ def paper_table(folder: Path, trials: int | None) -> Rows:
     rows: Rows = []
     for task in ALL_PAPER_TASKS:
         rows.append({"task": task.name, "method": "published", "accuracy": task.paper})
-        rows += accuracies(
-            task, models, folder, trials, MOST_TRIALS | {"shrinkage LDA": 2}
-        )
+        rows += accuracies(task, models, folder, trials)
     return rows
 
 
-def _on_every_task(models: dict[str, Any], folder: Path, trials: int | None) -> Rows:
-    """Run two trials of the headline tasks, and one of the others."""
+def _on_headline_tasks(
+    models: dict[str, Any], folder: Path, trials: int | None
+) -> Rows:
     rows: Rows = []
-    for task in ALL_PAPER_TASKS:
+    for task in PAPER_TASKS:
         tried = {
             name: model
             for name, model in models.items()
             if task.damage != "none" or "median" not in name
         }
-        few = replace(task, trials=2 if task in PAPER_TASKS else 1)
-        rows += accuracies(few, tried, folder, trials, MOST_TRIALS)
+        rows += accuracies(task, tried, folder, trials)
     return rows
 
 
 def baseline_table(folder: Path, trials: int | None) -> Rows:
     """Run every other baseline under the paper's protocol."""
     filtered = {"median filter, shrinkage LDA": median_filtered(shrinkage_lda())}
-    return _on_every_task(image_set_baselines() | filtered, folder, trials)
+    return _on_headline_tasks(image_set_baselines() | filtered, folder, trials)
 
 
 def metric_learn_table(folder: Path, trials: int | None) -> Rows:
     """Run metric-learn's baselines under the paper's protocol."""
-    return _on_every_task(metric_learn_baselines(), folder, trials)
+    return _on_headline_tasks(metric_learn_baselines(), folder, trials)
 
 
 def small_set_table(folder: Path, trials: int | None) -> Rows:

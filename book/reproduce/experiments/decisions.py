@@ -18,13 +18,13 @@ from sklearn.svm import SVC
 import harness
 from data.sets import table_names
 from data.splits import Split, split
-from data.tasks import Task
+from data.tasks import COIL, FEW, PIE, Task
 from data.wide_suite import FIRST_SEED, draw
 from experiments.scores import summarise
 from harness import Rows
 from rdml import RDMLClassifier
 
-IMAGE_TASKS = (Task("COIL-100", "COIL-100", 10, 2), Task("PIE", "PIE", 10, 2))
+IMAGE_TASKS = COIL, PIE
 MEASURES = ("accuracy", "confidence", "log loss")
 
 
@@ -59,17 +59,19 @@ def table_split(name: str, folder: Path, trial: int) -> Split:
 
 
 def probability_table(folder: Path, trials: int | None) -> Rows:
-    """Score the probabilities on the tables together, and on two image sets."""
-    names, each = table_names(folder), range(trials or 2)
+    """Score the probabilities on each table, and on two image sets."""
+    names, each = table_names(folder), range(trials or FEW)
     on_tables = {
         "logistic regression": logistic([StandardScaler()], [0.01, 0.1, 1, 10, 100]),
         "RBF SVM": platt_svm(),
     }
     pcas = [PCA(k, whiten=k < 400, random_state=0) for k in (400, 200, 50)]
     on_images = {"logistic regression": logistic(pcas, [1, 10, 100])}
-    tables = [table_split(name, folder, t) for name in names for t in each]
-    tasks = [(f"{len(names)} tables", on_tables, tables)] + [
-        (task.name, on_images, [split(task, folder, t) for t in each])
+    tasks = [
+        (name, on_tables, [table_split(name, folder, t) for t in each])
+        for name in names
+    ] + [
+        (task.data, on_images, [split(task, folder, t) for t in each])
         for task in IMAGE_TASKS
     ]
     rows: Rows = []
@@ -77,7 +79,9 @@ def probability_table(folder: Path, trials: int | None) -> Rows:
         for method, model in (models | {"RDMLClassifier": RDMLClassifier()}).items():
             found = harness.gather(measure, [(model, s) for s in splits], task)
             means = zip(MEASURES, np.mean(found, axis=0).round(3), strict=True)
-            rows.append({"task": task, "method": method, **dict(means)})
+            rows.append(
+                {"task": task, "method": method, **dict(means), "trials": len(each)}
+            )
     return rows
 
 
@@ -102,11 +106,11 @@ def stranger_table(folder: Path, trials: int | None) -> Rows:
     rows: Rows = []
     for task, half in zip(IMAGE_TASKS, (50, 34), strict=True):
         for n in (half, 2):
-            calls = [(task, n, folder, t) for t in range(trials or 3)]
+            calls = [(task, n, folder, t) for t in range(trials or task.trials)]
             found = np.array(harness.gather(tell_strangers, calls, task.name))
             areas = list(found[:, :2].ravel())
             plain, ours = summarise(
-                f"{task.name}, {n} enrolled", ["Euclidean", "RDMLClassifier"], areas
+                f"{task.data}, {n} enrolled", ["Euclidean", "RDMLClassifier"], areas
             )
             rows += [plain, ours | {"rejected": round(found[:, 2].mean(), 1)}]
     return rows

@@ -2,7 +2,6 @@
 
 import timeit
 import warnings
-from collections.abc import Callable
 from dataclasses import replace
 from itertools import islice, product
 from pathlib import Path
@@ -21,29 +20,25 @@ from rdml import RDML, alm, proximal, spectral
 from rdml._typing import Array
 
 
-def _scorer(folder: Path) -> tuple[Array, Array, Callable[[Array], float]]:
-    """Return PIE with 40 a person, of length 1, and the accuracy of a (k, d) map."""
-    X, y, X_test, y_test = split(PAPER_TASKS[3], folder, 0)
-    X, X_test = normalize(X), normalize(X_test[::3])
-
-    def score(L: Array) -> float:
-        mapped = Split(X @ L.T, y, X_test @ L.T, y_test[::3])
-        return round(accuracy(with_neighbour(), mapped), 2)
-
-    return X, y, score
+def _score(data: Split, L: Array) -> float:
+    """Return the test accuracy after a (k, d) map."""
+    mapped = data._replace(X_train=data.X_train @ L.T, X_test=data.X_test @ L.T)
+    return round(accuracy(with_neighbour(), mapped), 2)
 
 
 def convergence(folder: Path) -> Rows:
-    """Follow Algorithm 1, on all the pixels, and the anchored one, as in Figure 7."""
-    X, y, score = _scorer(folder)
+    """Follow Algorithm 1 and the corrected one, each with the input of its table."""
+    X, y, X_test, y_test = data = split(PAPER_TASKS[3], folder, 0)
+    axes = algorithm_1.leading_axes(normalize(X), algorithm_1.N_DIRECTIONS)
+    reduced = Split(normalize(X) @ axes.T, y, normalize(X_test) @ axes.T, y_test)
     stops, rows = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000), []
 
-    def row(method: str, t: int, L: Array, residual: float) -> dict[str, object]:
-        scores = {"accuracy": score(L), "residual": float(f"{residual:.3g}")}
+    def row(method: str, t: int, score: float, residual: float) -> dict[str, object]:
+        scores = {"accuracy": score, "residual": float(f"{residual:.3g}")}
         return {"figure": 7, "method": method, "x": t, **scores}
 
-    problem = algorithm_1.from_labels(X, y)
-    tuned = algorithm_1.tuned_hyperparameters(X, y)
+    problem = algorithm_1.from_labels(reduced.X_train, y)
+    tuned = algorithm_1.tuned_hyperparameters(normalize(X), y)
     papers = tuned._replace(lam=0.01, alpha=100)
     for method, steps in {
         "Algorithm 1, from U = V = 0": algorithm_1.iterates(problem, papers, True),
@@ -51,7 +46,7 @@ def convergence(folder: Path) -> Rows:
         "Algorithm 1, tuned": algorithm_1.iterates(problem, tuned),
     }.items():
         rows += [
-            row(method, t, proximal.psd_root(M), residual)
+            row(method, t, _score(reduced, proximal.psd_root(M)), residual)
             for t, (M, residual) in enumerate(islice(steps, stops[-1] + 1))
             if t in stops
         ]
@@ -61,21 +56,30 @@ def convergence(folder: Path) -> Rows:
         with warnings.catch_warnings(action="ignore"):  # of stopping early
             ours.set_params(max_iter=t).fit(X, y)
         residual = (ours.history_ or {})["residual"][-1]
-        rows.append(row("anchored", ours.n_iter_, ours.components_, residual))
+        rows.append(
+            row(
+                "the corrected problem",
+                ours.n_iter_,
+                _score(data, ours.components_),
+                residual,
+            )
+        )
         if ours.n_iter_ < t:
             break
     return rows
 
 
 def surface(folder: Path) -> Rows:
-    """Score the anchored solution at β = 1 over λ and α, as in Figure 9."""
-    X, y, score = _scorer(folder)
+    """Score the exact solution at β = 1 over λ and α, as in Figure 9."""
+    X, y, *_ = data = split(PAPER_TASKS[3], folder, 0)
     frame = RDML(shrinkage=RDML().fit(X, y).shrinkage_, strength=0).fit(X, y)
     rows: Rows = []
     for lam, alpha in product((0.01, 0.1, 1, 10, 100), (0.001, 0.01, 0.1, 1, 10, 100)):
         m = spectral.axis_weights(frame.eigenvalues_, 0.5, alpha * (1 + 1 / lam) / 2)
         L = (np.sqrt(m)[:, None] * frame.components_)[: max(np.count_nonzero(m), 1)]
-        rows.append({"figure": 9, "x": alpha, "lambda": lam, "accuracy": score(L)})
+        rows.append(
+            {"figure": 9, "x": alpha, "lambda": lam, "accuracy": _score(data, L)}
+        )
     return rows
 
 

@@ -1,4 +1,4 @@
-"""The classifier on stacks of images: its parts, its rivals, and damaged queries."""
+"""The classifier on stacks of images: its parts, its baselines, and damaged queries."""
 
 import warnings
 from functools import partial
@@ -48,9 +48,7 @@ def methods(task: Task) -> dict[str, Any]:
     )
     atoms = {
         "random atoms": clone(PATCHES).set_params(atoms="random"),
-        "ℓ2,1 atoms": clone(PATCHES).set_params(atoms="l21"),
         "atoms of two photographs": FrozenEstimator(from_photographs(borrowed, colour)),
-        "HOG for patches": HOGS[8],
     }
     return {
         "flat rows": ROUTES["flat rows"],
@@ -59,6 +57,7 @@ def methods(task: Task) -> dict[str, Any]:
             for n, hog in HOGS.items()
         },
         "patches, 1-NN": make_pipeline(PATCHES, StandardScaler(with_std=False), COSINE),
+        "patches, LDA": make_pipeline(PATCHES, PCA(), shrinkage_lda()),
         "patches, RDML, 1-NN": make_pipeline(PATCHES, RDML(), COSINE),
         **{f"stack, {name}": RDMLClassifier(features=f) for name, f in atoms.items()},
         "stack": ROUTES["stack"],
@@ -82,7 +81,7 @@ def image_table(folder: Path, trials: int | None) -> Rows:
     """Score every method on the same splits of the clean sets."""
     rows: Rows = []
     for task in TASKS:
-        names, n = list(methods(task)), min(trials or task.trials, task.trials)
+        names, n = list(methods(task)), trials or task.trials
         calls = [(name, task, folder, t) for t in range(n) for name in names]
         rows += summarise(
             task.name, names, harness.gather(image_accuracy, calls, task.name)
@@ -104,9 +103,11 @@ def damaged_accuracies(route: str, task: Task, folder: Path, trial: int) -> list
 def query_table(folder: Path, trials: int | None) -> Rows:
     """Damage only the queries, for the classifier on flat rows and on a stack."""
     rows: Rows = []
-    for task in TASKS[:4]:
+    for task in TASKS[:3]:
         calls = [
-            (route, task, folder, t) for t in range(trials or 3) for route in ROUTES
+            (route, task, folder, t)
+            for t in range(trials or task.trials)
+            for route in ROUTES
         ]
         scores = np.transpose(harness.gather(damaged_accuracies, calls, task.name))
         for name, each in zip(QUERY_DAMAGE, scores, strict=True):

@@ -1,9 +1,7 @@
 """The classifier beside a pretrained network: accuracy, and time on one core."""
 
 import time
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from skimage.transform import resize
@@ -11,8 +9,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from threadpoolctl import threadpool_limits
 
-from data.splits import Split
 from data.stacks import TASKS, drawn, load_stack
+from data.tasks import Task
+from experiments.scores import accuracy, summarise
 from harness import Rows
 from rdml import RDMLClassifier
 from rdml._typing import Array
@@ -22,16 +21,12 @@ N_CLASSES, N_TESTS = 30, 20
 LOGISTIC = GridSearchCV(LogisticRegression(max_iter=1000), {"C": [10, 1e3, 1e5]}, cv=3)
 
 
-def thirty_classes(data: str, n_train: int, folder: Path, size: int) -> Split:
-    """Draw the classes and the images, which are the same at every size."""
-    (images, y), rng = load_stack(data, folder, size), np.random.RandomState(0)
+def thirty_classes(task: Task, folder: Path, size: int) -> tuple[Array, Array]:
+    """Draw the classes and their images, which are the same at every size."""
+    (images, y), rng = load_stack(task.data, folder, size), np.random.RandomState(0)
     kept = np.isin(y, rng.permutation(np.unique(y))[:N_CLASSES])
-    return drawn(images[kept], y[kept], n_train, N_TESTS, rng)
-
-
-def for_network(images: Array, size: int) -> Array:
-    """Return (n, size, size, 3) images."""
-    return np.array([resize(np.atleast_3d(i), (size, size, 3), 1) for i in images])
+    X, y, X_test, y_test = drawn(images[kept], y[kept], task.n_train, N_TESTS, rng)
+    return np.vstack([X, X_test]), np.r_[y, y_test]
 
 
 def network_table(folder: Path, trials: int | None) -> Rows:
@@ -42,31 +37,26 @@ def network_table(folder: Path, trials: int | None) -> Rows:
     embed(np.zeros((1, 28, 28, 3), np.float32))  # so that the download is not timed
     rows: Rows = []
     for task in TASKS[0], TASKS[-1]:
-        draw = partial(thirty_classes, task.data, task.n_train, folder)
-        rows.append(_row(task.name, "stack", RDMLClassifier(), draw(64), 0))
-        X, y, X_test, y_test = draw(128)  # as much as our copy of Caltech-101 has
-        for size in 112, 224:
-            both, start = for_network(np.vstack([X, X_test]), size), time.process_time()
-            with threadpool_limits(1):
-                F = embed(both)
-            spent, split = (
-                time.process_time() - start,
-                Split(F[: len(y)], y, F[len(y) :], y_test),
-            )
-            for name, model in (
-                ("logistic", LOGISTIC),
-                ("RDMLClassifier", RDMLClassifier()),
-            ):
-                rows.append(
-                    _row(task.name, f"DINOv2 at {size}, {name}", model, split, spent)
-                )
-    return rows
-
-
-def _row(task: str, method: str, model: Any, split: Split, spent: float) -> dict:
-    with threadpool_limits(1):
+        images, y = thirty_classes(task, folder, 128)  # all that our Caltech-101 has
+        large = np.array([resize(np.atleast_3d(i), (224, 224, 3), 1) for i in images])
         start = time.process_time()
-        accuracy = model.fit(*split[:2]).score(*split[2:])
-        seconds = spent + time.process_time() - start
-    scores = {"accuracy": round(100 * accuracy, 1), "seconds": round(seconds, 2)}
-    return {"task": task, "method": method, **scores}
+        with threadpool_limits(1):
+            F = embed(large.astype(np.float32))
+        spent = time.process_time() - start
+        jobs = {
+            "stack": (RDMLClassifier(), thirty_classes(task, folder, 64)[0], 0),
+            "DINOv2, logistic": (LOGISTIC, F, spent),
+            "DINOv2, RDMLClassifier": (RDMLClassifier(), F, spent),
+        }
+        for method, (model, X, before) in jobs.items():
+            splits = (
+                drawn(X, y, task.n_train, N_TESTS, np.random.RandomState(trial))
+                for trial in range(trials or task.trials)
+            )
+            start = time.process_time()
+            with threadpool_limits(1):
+                scores = [accuracy(model, each) for each in splits]
+            seconds = before + (time.process_time() - start) / len(scores)
+            (row,) = summarise(task.name, [method], scores)
+            rows.append(row | {"seconds": round(seconds, 2)})
+    return rows

@@ -1,15 +1,15 @@
-"""The slow baselines, Algorithm 1 and ITML, on verification and re-identification."""
+"""The paper's Algorithm 1, on verification and re-identification."""
 
 from pathlib import Path
 
 import numpy as np
 
 import harness
-from baselines.pairs import SLOW_PAIR_BASELINES, Learner, fold_accuracy
+from baselines.pairs import Learner, algorithm_1_learners, fold_accuracy
 from data.face_pairs import kin_pairs, lfw_pairs
 from data.splits import halves
 from experiments.reidentification import viper_table
-from experiments.unseen_scores import PUBLISHED, no_scores, summarise_tasks
+from experiments.unseen_scores import no_scores, summarise_tasks
 from harness import Rows
 from rdml import evaluation
 from rdml._typing import Array
@@ -17,8 +17,8 @@ from rdml._typing import Array
 ENOUGH_PAIRS = 500
 
 
-def slow_baseline_curves(A: Array, B: Array, trial: int) -> dict[str, Array]:
-    """Choose a PCA on a quarter of the training people, and return each CMC."""
+def algorithm_1_curve(A: Array, B: Array, trial: int) -> dict[str, Array]:
+    """Choose a PCA on a quarter of the training people, and return the CMC."""
     train, test = halves(len(A), trial)
     X, n = np.vstack([A, B]), len(A)
 
@@ -32,25 +32,20 @@ def slow_baseline_curves(A: Array, B: Array, trial: int) -> dict[str, Array]:
         return evaluation.cmc(Z[new], new, Z[n + new], new)
 
     held, rest = np.split(train, [len(train) // 4])
-    curves = {}
-    for name, each in SLOW_PAIR_BASELINES.items():
-        options = each(X, pairs_of(train)[0])
-        best = max(options, key=lambda learn: curve(learn, rest, held)[:10].sum())
-        curves[name] = curve(best, train, test)
-    return curves
+    options = algorithm_1_learners(X, pairs_of(train)[0])
+    best = max(options, key=lambda learn: curve(learn, rest, held)[:10].sum())
+    return {"Algorithm 1": curve(best, train, test)}
 
 
 def pair_baseline_table(folder: Path, trials: int | None) -> Rows:
-    """Run the verification folds, and the first three splits of VIPeR."""
+    """Run the verification folds on LBP features, and VIPeR."""
     scores = no_scores()
     for task, X, listed in (*kin_pairs(folder), lfw_pairs(folder)):
-        if task in PUBLISHED:
-            for name, each in SLOW_PAIR_BASELINES.items():
-                calls = [(each, X, *listed, f, ENOUGH_PAIRS) for f in set(listed.folds)]
-                scores[task][name] += harness.gather(
-                    fold_accuracy, calls, f"{task}, {name}"
-                )
-    rows = summarise_tasks(scores) + viper_table(
-        folder, trials or 3, slow_baseline_curves
-    )
+        if task.endswith("LBP"):
+            calls = [
+                (algorithm_1_learners, X, *listed, fold, ENOUGH_PAIRS)
+                for fold in np.unique(listed.folds)
+            ]
+            scores[task]["Algorithm 1"] += harness.gather(fold_accuracy, calls, task)
+    rows = summarise_tasks(scores) + viper_table(folder, trials, algorithm_1_curve)
     return [row for row in rows if row["method"] != "published"]

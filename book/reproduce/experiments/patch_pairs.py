@@ -2,9 +2,7 @@
 
 from pathlib import Path
 
-import numpy as np
-
-from data import descriptors, readers
+from data import readers
 from data.sets import locate
 from data.stacks import from_photographs
 from experiments.reidentification import rank
@@ -28,11 +26,6 @@ def patch_pair_table(folder: Path, trials: int | None) -> Rows:
     verify(describe(images), listed, scores["LFWcrop, patches"])
 
     cameras = readers.viper(locate("VIPeR", folder))
-    patches = list(
-        map(from_photographs(PatchFeatures(N_ATOMS), True).transform, cameras)
-    )
-    stripes = [descriptors.describe(descriptors.stripes, each) for each in cameras]
-    joined = [np.hstack(two) for two in zip(patches, stripes, strict=True)]
-    for task, (A, B) in ("patches", patches), ("patches and stripes", joined):
-        rank(task, A, B, trials, scores)
+    A, B = map(from_photographs(PatchFeatures(N_ATOMS), True).transform, cameras)
+    rank("patches", A, B, trials, scores)
     return summarise_tasks(scores)

@@ -23,45 +23,24 @@ from rdml._typing import Array
 from with_network import embed
 
 RETRIEVAL_SETS = ("CUB", "digits", "ORL", "Yale", "COIL-100", "PIE")
-MOST_OF_A_CLASS = 30
+MOST_OF_A_CLASS, N_HALVINGS = 30, 5
 
 
-Fitters = dict[str, Callable[[Array, Array], Any]]
-RAW_AND_RDML: Fitters = {
-    "raw": FunctionTransformer().fit,
-    "RDML": lambda X, y: RDML(cv="classes").fit(X, y),
-}
-
-
-def retrieve(
-    name: str,
-    X: Array,
-    y: Array,
-    trials: int,
-    most: int | None,
-    fitters: Fitters,
-) -> Scores:
+def retrieve(name: str, X: Array, y: Array, trials: int | None) -> Scores:
     """Learn on half of the classes, and search and cluster the others."""
     scores = no_scores()
-    for trial in tqdm(range(trials), name, delay=2):
+    for trial in tqdm(range(trials or N_HALVINGS), name, delay=2):
         rng = np.random.RandomState(trial)
         classes = rng.permutation(np.unique(y))
-        members = [rng.permutation(np.flatnonzero(y == k))[:most] for k in classes]
+        members = [
+            rng.permutation(np.flatnonzero(y == k))[:MOST_OF_A_CLASS] for k in classes
+        ]
         half = len(classes) // 2
         train, test = np.concatenate(members[:half]), np.concatenate(members[half:])
-        for method, fit in fitters.items():
+        for method, fit in fitters().items():
             Z = fit(X[train], y[train]).transform(X[test])
             scores[f"{name}, R@1"][method].append(evaluation.recall_at_k(Z, y[test]))
             scores[f"{name}, NMI"][method].append(evaluation.kmeans_nmi(Z, y[test]))
-    return scores
-
-
-def on_every_set(folder: Path, trials: int | None, fitters: Fitters) -> Scores:
-    """Run ten halvings of the classes of six sets."""
-    scores: Scores = {}
-    for data in RETRIEVAL_SETS:
-        X, y = load(data, folder)
-        scores |= retrieve(data, X, y, trials or 10, MOST_OF_A_CLASS, fitters)
     return scores
 
 
@@ -77,12 +56,15 @@ def with_worst_gain(scores: Scores) -> Rows:
 
 
 def retrieval_table(folder: Path, trials: int | None) -> Rows:
-    """Compare RDML with the raw features on six sets."""
-    return with_worst_gain(on_every_set(folder, trials, RAW_AND_RDML))
+    """Compare RDML with the raw features and the baselines, on six sets."""
+    scores: Scores = {}
+    for data in RETRIEVAL_SETS:
+        scores |= retrieve(data, *load(data, folder), trials)
+    return with_worst_gain(scores)
 
 
-def retrieval_baseline_table(folder: Path, trials: int | None) -> Rows:
-    """Run the baselines on the same halvings as `retrieval_table`."""
+def fitters() -> dict[str, Callable[[Array, Array], Any]]:
+    """Return the function that fits each method."""
     nca = [Rescale(30), NeighborhoodComponentsAnalysis(max_iter=30)]
     algorithm = (
         [Normalizer(), LinearMap(partial(algorithm_1.label_map, params))]
@@ -94,19 +76,20 @@ def retrieval_baseline_table(folder: Path, trials: int | None) -> Rows:
         "NCA": after_pca([20, 50], nca).maps,
         "Algorithm 1": after_pca([20, 50], *algorithm, whiten=(False,)).maps,
     }
-    fitters: Fitters = {
-        name: partial(best_for_new_classes, m) for name, m in maps.items()
+    return {
+        "raw": FunctionTransformer().fit,
+        **{name: partial(best_for_new_classes, m) for name, m in maps.items()},
+        "RDML": RDML(cv="classes").fit,
     }
-    return summarise_tasks(on_every_set(folder, trials, fitters))
 
 
 def caltech_table(folder: Path, trials: int | None) -> Rows:
-    """Run five halvings of Caltech-101, on a network's features scaled to length 1."""
+    """Run halvings of Caltech-101, on a network's features scaled to length 1."""
     path = locate("Caltech-101", folder)
     pixels, y = datasets.load_images(path, size=128, color=True, return_X_y=True)
-    kept = y != "BACKGROUND_Google"
+    drawn = datasets.split_per_class(y, MOST_OF_A_CLASS, random_state=0)[0]
+    kept = drawn[y[drawn] != "BACKGROUND_Google"]
     X = harness.remembered(embed)(
-        pixels.reshape(-1, 128, 128, 3), "microsoft/resnet-50"
+        pixels[kept].reshape(-1, 128, 128, 3), "microsoft/resnet-50"
     )
-    scores = retrieve("Caltech-101", X[kept], y[kept], trials or 5, None, RAW_AND_RDML)
-    return with_worst_gain(scores)
+    return with_worst_gain(retrieve("Caltech-101", X, y[kept], trials))

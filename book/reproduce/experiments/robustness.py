@@ -1,5 +1,6 @@
 """Accuracy with damaged images, as in the paper's Figure 8, and with wrong labels."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -8,7 +9,7 @@ import pandas as pd
 
 from baselines.classification import shrinkage_lda, tuned_neighbours
 from baselines.steps import median_filtered, with_neighbour
-from data.tasks import LABEL_TASKS, REPAIR_TASKS, Task
+from data.tasks import ALL_PAPER_TASKS, LABEL_TASKS, REPAIR_TASKS
 from experiments.scores import DEFAULT_RDML, accuracies
 from harness import Rows
 from rdml import RDMLClassifier, plotting
@@ -26,7 +27,9 @@ def corruption_table(folder: Path, trials: int | None) -> Rows:
     }
     rows: Rows = []
     for percent in PERCENTS:
-        task = Task(f"{percent}", "COIL-100", 10, 3, f"{percent}% zeroed", n_classes=20)
+        task = replace(
+            ALL_PAPER_TASKS[0], name=f"{percent}", damage=f"{percent}% zeroed"
+        )
         rows += accuracies(task, models, folder, trials)
     return rows
 
@@ -43,7 +46,7 @@ def draw_corruption(rows: Rows, path: Path) -> None:
 
 
 def repair_table(folder: Path, trials: int | None) -> Rows:
-    """Damage four image sets in many ways, and classify with and without repair."""
+    """Damage three image sets in many ways, and classify with and without repair."""
     models = {
         "no repair": RDMLClassifier(repair=None),
         "median filter": median_filtered(RDMLClassifier(repair=None)),

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -31,28 +32,20 @@ def trial_accuracy(model: BaseEstimator, task: Task, folder: Path, trial: int) -
 
 
 def accuracies(
-    task: Task,
-    models: dict[str, BaseEstimator],
-    folder: Path,
-    trials: int | None,
-    most: dict[str, int] | None = None,
+    task: Task, models: dict[str, BaseEstimator], folder: Path, trials: int | None
 ) -> Rows:
-    """Score every model on the same splits, or on the first `most[name]` of them."""
-    n = trials or task.trials
-    runs = [
-        (name, t) for name in models for t in range(min(n, (most or {}).get(name, n)))
+    """Score every model on the same splits."""
+    nameless = replace(task, name="", paper=None)  # so that tables share their results
+    calls = [
+        (model, nameless, folder, trial)
+        for trial in range(trials or task.trials)
+        for model in models.values()
     ]
-    calls = [(models[name], task, folder, trial) for name, trial in runs]
-    scores = np.array(harness.gather(trial_accuracy, calls, task.name))
-    names = np.array([name for name, _ in runs])
-    return [
-        row
-        for name in models
-        for row in summarise(task.name, [name], list(scores[names == name]))
-    ]
+    scores = harness.gather(trial_accuracy, calls, task.name)
+    return summarise(task.name, list(models), scores)
 
 
-def summarise(task: str, methods: Sequence[str], scores: list[float]) -> Rows:
+def summarise(task: str, methods: Sequence[str], scores: list) -> Rows:
     """Return a row for each method, from scores ordered by trial, then method."""
     return [
         {

@@ -12,7 +12,7 @@ import harness
 from baselines.stl import r_stl, stl
 from baselines.svm import kernel_svm, linear_svm
 from data.splits import self_taught_split
-from data.tasks import Task
+from data.tasks import FEW, MANY, Task
 from experiments.scores import summarise
 from harness import Rows
 from rdml import RDSTL
@@ -29,11 +29,10 @@ EVERY_METHOD = (
 )
 DEFAULT_METHODS = ("RBF SVM", "linear SVM", "RDSTL")
 TASKS = {
-    Task("PIE, 5 labels", "PIE", 5, 8): EVERY_METHOD,
-    Task("PIE, 20 labels, 40% wrong", "PIE", 20, 4, wrong_labels=0.4): EVERY_METHOD,
-    Task("COIL-100, 10 a class", "COIL-100", 10, 4): ("RBF SVM", "RDSTL"),
-    Task("MSRC-v1, 15 a class", "MSRC-v1", 15, 20): DEFAULT_METHODS,
-    Task("digits, 20 a class", "digits", 20, 20): DEFAULT_METHODS,
+    Task("PIE, 5 labels", "PIE", 5, 5): EVERY_METHOD,
+    Task("PIE, 20 labels, 40% wrong", "PIE", 20, FEW, wrong_labels=0.4): EVERY_METHOD,
+    Task("MSRC-v1, 15 a class", "MSRC-v1", 15, MANY): DEFAULT_METHODS,
+    Task("digits, 20 a class", "digits", 20, MANY): DEFAULT_METHODS,
     Task("scene, macro F1", "scene", 0, 1): DEFAULT_METHODS,
 }
 

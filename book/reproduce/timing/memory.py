@@ -46,8 +46,8 @@ def memory_table() -> Rows:
             whole = None
             if n == 10**6:
                 whole = clone(FIXED_RDML).fit(np.array(X), y)
-            run("memory map, fixed settings", X, fitting(FIXED_RDML, X, y), whole)
-            run("partial_fit, fixed settings", X, partial(streamed, X, y), whole)
+            run("memory map, fixed", X, fitting(FIXED_RDML, X, y), whole)
+            run("partial_fit, fixed", X, partial(streamed, X, y), whole)
             run("memory map, self-tuned", X, fitting(RDML(), X, y))
             del X
     for n_classes in 5000, 50_000:
