@@ -38,7 +38,7 @@ METHODS = (
     "paper's route",
     *OURS,
 )
-SHORT_LIST = ("RBF SVM", *OURS[:2])  # for patches, and for a hundred classes
+SHORT_LIST = ("RBF SVM", *OURS[:2])  # for patches, and for many classes
 
 
 def predict(method: str, X: Array, y: Array, unlabelled: Array, X_test: Array) -> Array:
@@ -88,7 +88,7 @@ def bag_table(folder: Path, trials: int | None, patches: bool = False) -> Rows:
         ]
 
     for i, name in enumerate(SETS):
-        short = patches or name == "Caltech-101"
+        short = patches or name in ("Caltech-20", "Caltech-101")
         found = run(name, [name], SHORT_LIST if short else METHODS)
         rows += [
             row | {"published": PUBLISHED.get(str(row["method"]), [None] * 4)[i]}
