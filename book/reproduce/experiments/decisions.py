@@ -28,10 +28,10 @@ IMAGE_TASKS = COIL, PIE
 MEASURES = ("accuracy", "confidence", "log loss")
 
 
-def logistic(first_steps: list[Any], costs: list[float]) -> GridSearchCV:
-    """Return logistic regression that chooses its cost, and the step before it."""
+def logistic(first_steps: list[Any], penalties: list[float]) -> GridSearchCV:
+    """Return logistic regression that chooses its penalty, and the step before it."""
     model = Pipeline([("first", None), ("last", LogisticRegression(max_iter=300))])
-    grid = {"first": first_steps, "last__C": costs}
+    grid = {"first": first_steps, "last__alpha": penalties}
     return GridSearchCV(model, grid, scoring="neg_log_loss", cv=3)
 
 
@@ -62,11 +62,11 @@ def probability_table(folder: Path, trials: int | None) -> Rows:
     """Score the probabilities on each table, and on two image sets."""
     names, each = table_names(folder), range(trials or FEW)
     on_tables = {
-        "logistic regression": logistic([StandardScaler()], [0.01, 0.1, 1, 10, 100]),
+        "logistic regression": logistic([StandardScaler()], [100, 10, 1, 0.1, 0.01]),
         "RBF SVM": platt_svm(),
     }
     pcas = [PCA(k, whiten=k < 400, random_state=0) for k in (400, 200, 50)]
-    on_images = {"logistic regression": logistic(pcas, [1, 10, 100])}
+    on_images = {"logistic regression": logistic(pcas, [1, 0.1, 0.01])}
     tasks = [
         (name, on_tables, [table_split(name, folder, t) for t in each])
         for name in names

@@ -18,7 +18,9 @@ from rdml._typing import Array
 from with_network import embed
 
 N_CLASSES, N_TESTS = 30, 20
-LOGISTIC = GridSearchCV(LogisticRegression(max_iter=1000), {"C": [10, 1e3, 1e5]}, cv=3)
+LOGISTIC = GridSearchCV(
+    LogisticRegression(max_iter=1000), {"alpha": [0.1, 1e-3, 1e-5]}, cv=3
+)
 
 
 def thirty_classes(task: Task, folder: Path, size: int) -> tuple[Array, Array]:
