@@ -4,8 +4,6 @@ from collections.abc import Callable
 from copy import deepcopy
 from functools import partial
 
-import numpy as np
-
 from data.generated import lit_surfaces
 from harness import Rows
 from rdml import RDMLClassifier
@@ -13,18 +11,16 @@ from rdml._typing import Array
 from timing import clock
 from timing.models import fitting
 
-N_CLASSES, SIDE, N_QUERIES = 50, 32, 1000
+N_CLASSES, N_NEW_CLASSES, SIDE, N_QUERIES = 50, 5, 32, 1000
 SIZES = 1000, 10_000
 
 
 def seconds_by_call(X: Array, y: Array, queries: Array) -> dict[str, float]:
     """Time the calls. Those that change a model get a copy, whose time they include."""
-    old, weights = y < 0.9 * N_CLASSES, np.linspace(0.5, 2, len(y))
-    smaller = RDMLClassifier().fit(X[old], y[old])
-    seconds, model = clock.timed(fitting(RDMLClassifier(), X, y))
+    old = y < N_CLASSES
+    seconds, model = clock.timed(fitting(RDMLClassifier(), X[old], y[old]))
     calls: dict[str, Callable[[], object]] = {
-        "fit, with weights": fitting(RDMLClassifier(), X, y, weights),
-        "partial_fit": lambda: deepcopy(smaller).partial_fit(X[~old], y[~old]),
+        "partial_fit": lambda: deepcopy(model).partial_fit(X[~old], y[~old]),
         "is_known, first call": lambda: deepcopy(model).is_known(queries),
         "predict_proba": partial(model.predict_proba, queries),
         "score_samples": partial(model.score_samples, queries),
@@ -37,7 +33,9 @@ def call_table() -> Rows:
     rows: Rows = []
     for form, shape in ("flat rows", (-1, SIDE**2)), ("stack", (-1, SIDE, SIDE)):
         for n in SIZES:
-            X, y, queries, _ = lit_surfaces(N_CLASSES, n // N_CLASSES, SIDE, N_QUERIES)
+            X, y, queries, _ = lit_surfaces(
+                N_CLASSES + N_NEW_CLASSES, n // N_CLASSES, SIDE, N_QUERIES
+            )
             found = seconds_by_call(X.reshape(shape), y, queries.reshape(shape))
             rows += [
                 {"call": call, "form": form, "n": n, "seconds": seconds}

@@ -16,7 +16,7 @@ from baselines.fast_lda import FIXED_LDA
 from baselines.metric_learn_bridge import PYTHON_VARIABLE, fit_metric_learn
 from baselines.steps import LinearMap, with_neighbour
 from data.splits import split
-from data.tasks import PAPER_TASKS
+from data.tasks import COIL
 from harness import Rows
 from rdml import RDML, RDMLClassifier
 from timing import clock
@@ -24,7 +24,7 @@ from timing.models import fitting
 
 
 def coil_table(folder: Path) -> Rows:
-    """Time fits and predictions on five splits of COIL-100, methods taking turns."""
+    """Time fits and predictions on the splits of COIL-100, methods taking turns."""
     grid = {"lda__shrinkage": [0.01, 0.1, 0.5, 0.9, 0.97]}
     nca = partial(NeighborhoodComponentsAnalysis, random_state=0)
     models = {
@@ -43,8 +43,8 @@ def coil_table(folder: Path) -> Rows:
         reduced = make_pipeline(PCA(100, random_state=0), lmnn)
         models["PCA(100), LMNN()"] = with_neighbour(("map", reduced))
     runs: dict[str, list[tuple[float, ...]]] = {name: [] for name in models}
-    for trial in tqdm(range(5), "COIL-100", delay=2):
-        data = split(PAPER_TASKS[0], folder, trial)
+    for trial in tqdm(range(COIL.trials), "COIL-100", delay=2):
+        data = split(COIL, folder, trial)
         for name, model in models.items():
             seconds, fitted = clock.timed(fitting(model, data.X_train, data.y_train))
             scoring, score = clock.timed(
