@@ -30,7 +30,6 @@ from experiments.patch_pairs import patch_pair_table
 from experiments.reidentification import viper_table
 from experiments.retrieval import (
     RETRIEVAL_SETS,
-    caltech_table,
     retrieval_table,
 )
 from experiments.robustness import (
@@ -81,15 +80,12 @@ TABLES = {
         {"KinFaceW-I", "KinFaceW-II", "LFWcrop", "VIPeR"},
     ),
     "retrieval": Table(retrieval_table, set(RETRIEVAL_SETS)),
-    "caltech": Table(caltech_table, {"Caltech-101"}),
     "images": Table(images.image_table, data_of(STACK_TASKS)),
     "queries": Table(images.query_table, data_of(STACK_TASKS[:3])),
     "one-shot": Table(images.one_shot_table, set()),
     "network": Table(network_table, {"PIE", "Caltech-101"}),
     "patch-bags": Table(partial(bag_table, patches=True), {"Caltech-101", "MSRC-v2"}),
-    "patch-pairs": Table(
-        patch_pair_table, {"KinFaceW-I", "KinFaceW-II", "LFWcrop", "VIPeR"}
-    ),
+    "patch-pairs": Table(patch_pair_table, {"KinFaceW-I", "KinFaceW-II", "VIPeR"}),
 }
 
 
@@ -100,9 +96,7 @@ def obstacle(table: str, folder: Path) -> str | None:
             locate(data, folder)
     except FileNotFoundError as error:
         return str(error)
-    if table in ("caltech", "network") and not all(
-        map(find_spec, ("torch", "transformers"))
-    ):
+    if table == "network" and not all(map(find_spec, ("torch", "transformers"))):
         return f'{table} needs a network: pip install ".[network]".'
     if table == "metric-learn" and PYTHON_VARIABLE not in os.environ:
         return f"Set {PYTHON_VARIABLE} to a Python that runs metric-learn."

@@ -12,17 +12,18 @@ from tqdm import tqdm
 
 from rdml import RDMLClassifier, datasets
 
+NETWORK = "facebook/dinov2-small"
 MEAN, STD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 
 
-def embed(images: np.ndarray, name: str = "facebook/dinov2-small") -> np.ndarray:
+def embed(images: np.ndarray) -> np.ndarray:
     """Return a row of length 1 for each of (n, h, w, 3) images, from 0 to 1."""
     import torch
     from transformers import AutoModel
 
-    network, rows = AutoModel.from_pretrained(name).eval(), []
+    network, rows = AutoModel.from_pretrained(NETWORK).eval(), []
     with torch.inference_mode():
-        for start in tqdm(range(0, len(images), 16), name):
+        for start in tqdm(range(0, len(images), 16), NETWORK):
             pixels = torch.from_numpy((images[start : start + 16] - MEAN) / STD)
             rows.append(network(pixels.permute(0, 3, 1, 2)).pooler_output.flatten(1))
     return normalize(torch.cat(rows).numpy())

@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.model_selection import GridSearchCV
-from sklearn.neighbors import KNeighborsClassifier, NeighborhoodComponentsAnalysis
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer, StandardScaler
 
@@ -15,7 +15,7 @@ from baselines import algorithm_1
 from baselines.lda import lda_map
 from baselines.metric_learn_bridge import fit_metric_learn
 from baselines.pairs import kissme_map
-from baselines.steps import LinearMap, Rescale
+from baselines.steps import NCA, LinearMap, Rescale
 from baselines.svm import reduced_svm
 from baselines.tuning import BestMap, after_pca, by_whitening, grid_search
 from rdml import datasets
@@ -42,7 +42,7 @@ def small_set_baselines() -> dict[str, GridSearchCV]:
             {"rescale__variance": [1, 10, 100]},
             span,
             ("rescale", Rescale()),
-            ("nca", NeighborhoodComponentsAnalysis(random_state=0)),
+            ("nca", NCA(random_state=0)),
         ),
         "shrinkage LDA": grid_search(
             {"lda__shrinkage": [1e-4, 0.01, 0.03, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99]},
@@ -66,7 +66,7 @@ def kissme_from_labels(X: Array, y: Array) -> Array:
 
 def image_set_baselines() -> dict[str, BaseEstimator]:
     """Return the baselines for COIL-100 and PIE, but for LDA and metric-learn's."""
-    nca = NeighborhoodComponentsAnalysis(max_iter=30)
+    nca = NCA(max_iter=30)
     return {
         "PCA": after_pca([20, 50, 100, 200]),
         "KISSME": after_pca(

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.ndimage import median_filter
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neighbors import KNeighborsClassifier, NeighborhoodComponentsAnalysis
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
@@ -27,6 +27,14 @@ class Rescale(TransformerMixin, BaseEstimator):
     def transform(self, X: Array) -> Array:
         """Multiply (n, d) samples by the factor."""
         return X * self.factor_
+
+
+class NCA(NeighborhoodComponentsAnalysis):
+    """scikit-learn's NCA, which in version 1.10 refuses labels that are text."""
+
+    def fit(self, X: Array, y: Array) -> Self:
+        """Learn from (n, d) samples, with their classes numbered."""
+        return super().fit(X, np.unique(y, return_inverse=True)[1])
 
 
 class LinearMap(TransformerMixin, BaseEstimator):

@@ -15,15 +15,13 @@ N_ATOMS = 48  # which gives about as many features as LBP does
 
 
 def patch_pair_table(folder: Path, trials: int | None) -> Rows:
-    """Run KinFaceW, LFW and VIPeR as their own tables do."""
+    """Run KinFaceW and VIPeR as their own tables do."""
     scores, describe = no_scores(), from_photographs(PatchFeatures(N_ATOMS)).transform
     for data in ("KinFaceW-I", "KinFaceW-II"):
         images, relations = readers.kinfacew(locate(data, folder))
         X = describe(images)
         for listed in relations.values():
             verify(X, listed, scores[f"{data}, patches"])
-    images, listed = readers.lfwcrop(locate("LFWcrop", folder))
-    verify(describe(images), listed, scores["LFWcrop, patches"])
 
     cameras = readers.viper(locate("VIPeR", folder))
     A, B = map(from_photographs(PatchFeatures(N_ATOMS), True).transform, cameras)

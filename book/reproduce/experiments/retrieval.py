@@ -6,21 +6,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.neighbors import NeighborhoodComponentsAnalysis
 from sklearn.preprocessing import FunctionTransformer, Normalizer
 from tqdm import tqdm
 
-import harness
 from baselines import algorithm_1
 from baselines.classification import shrinkage_lda
-from baselines.steps import LinearMap, Rescale
+from baselines.steps import NCA, LinearMap, Rescale
 from baselines.tuning import after_pca, best_for_new_classes
-from data.sets import load, locate
+from data.sets import load
 from experiments.unseen_scores import Scores, no_scores, summarise_tasks
 from harness import Rows
-from rdml import RDML, datasets, evaluation
+from rdml import RDML, evaluation
 from rdml._typing import Array
-from with_network import embed
 
 RETRIEVAL_SETS = ("CUB", "digits", "ORL", "Yale", "COIL-100", "PIE")
 MOST_OF_A_CLASS, N_HALVINGS = 30, 5
@@ -65,7 +62,7 @@ def retrieval_table(folder: Path, trials: int | None) -> Rows:
 
 def fitters() -> dict[str, Callable[[Array, Array], Any]]:
     """Return the function that fits each method."""
-    nca = [Rescale(30), NeighborhoodComponentsAnalysis(max_iter=30)]
+    nca = [Rescale(30), NCA(max_iter=30)]
     algorithm = (
         [Normalizer(), LinearMap(partial(algorithm_1.label_map, params))]
         for params in algorithm_1.SHORT_LIST
@@ -81,15 +78,3 @@ def fitters() -> dict[str, Callable[[Array, Array], Any]]:
         **{name: partial(best_for_new_classes, m) for name, m in maps.items()},
         "RDML": RDML(cv="classes").fit,
     }
-
-
-def caltech_table(folder: Path, trials: int | None) -> Rows:
-    """Run halvings of Caltech-101, on a network's features scaled to length 1."""
-    path = locate("Caltech-101", folder)
-    pixels, y = datasets.load_images(path, size=128, color=True, return_X_y=True)
-    drawn = datasets.split_per_class(y, MOST_OF_A_CLASS, random_state=0)[0]
-    kept = drawn[y[drawn] != "BACKGROUND_Google"]
-    X = harness.remembered(embed)(
-        pixels[kept].reshape(-1, 128, 128, 3), "microsoft/resnet-50"
-    )
-    return with_worst_gain(retrieve("Caltech-101", X, y[kept], trials))

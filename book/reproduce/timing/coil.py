@@ -8,13 +8,12 @@ import numpy as np
 from sklearn.datasets import load_iris
 from sklearn.decomposition import PCA
 from sklearn.model_selection import GridSearchCV
-from sklearn.neighbors import NeighborhoodComponentsAnalysis
 from sklearn.pipeline import make_pipeline
 from tqdm import tqdm
 
 from baselines.fast_lda import FIXED_LDA
 from baselines.metric_learn_bridge import PYTHON_VARIABLE, fit_metric_learn
-from baselines.steps import LinearMap, with_neighbour
+from baselines.steps import NCA, LinearMap, with_neighbour
 from data.splits import split
 from data.tasks import COIL
 from harness import Rows
@@ -26,7 +25,7 @@ from timing.models import fitting
 def coil_table(folder: Path) -> Rows:
     """Time fits and predictions on the splits of COIL-100, methods taking turns."""
     grid = {"lda__shrinkage": [0.01, 0.1, 0.5, 0.9, 0.97]}
-    nca = partial(NeighborhoodComponentsAnalysis, random_state=0)
+    nca = partial(NCA, random_state=0)
     models = {
         "RDML()": with_neighbour(("map", RDML())),
         "RDMLClassifier()": RDMLClassifier(),
