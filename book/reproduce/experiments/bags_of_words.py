@@ -19,12 +19,6 @@ from rdml import datasets
 from rdml._typing import Array
 
 SETS = ("Caltech-7", "Caltech-20", "Caltech-101", "MSRC-v1")
-PUBLISHED = {
-    "RDSTL": (92.1, 84.2, 78.4, 89.1),
-    "no unlabelled": (81.3, 75.4, 73.2, 82.1),
-    "random unlabelled": (82.1, 75.2, 73.0, 82.4),
-    "STL": (67.2, 58.6, 57.6, 82.0),
-}
 OURS = ("RDSTL", "no unlabelled", "random unlabelled")
 METHODS = (
     "RBF SVM",
@@ -87,13 +81,9 @@ def bag_table(folder: Path, trials: int | None, patches: bool = False) -> Rows:
             for row in summarise(task, methods, list(each))
         ]
 
-    for i, name in enumerate(SETS):
+    for name in SETS:
         short = patches or name in ("Caltech-20", "Caltech-101")
-        found = run(name, [name], SHORT_LIST if short else METHODS)
-        rows += [
-            row | {"published": PUBLISHED.get(str(row["method"]), [None] * 4)[i]}
-            for row in found
-        ]
+        rows += run(name, [name], SHORT_LIST if short else METHODS)
     if patches:
         return rows
     rows += run("MSRC-v2", ["MSRC-v2, macro F1", "MSRC-v2, micro F1"], SHORT_LIST)
