@@ -113,9 +113,9 @@ def test_a_swiped_table_keeps_its_row_names(page):
     page.goto("book/benchmarks.html")
     first, second = page.locator("table:has-text('trials') td").all()[:2]
     before = first.bounding_box()["x"], second.bounding_box()["x"]
-    second.evaluate("e => e.closest('table').parentElement.scrollLeft = 100")
+    second.evaluate("e => e.closest('table').parentElement.scrollLeft = 50")
     assert first.bounding_box()["x"] == pytest.approx(before[0], abs=2)
-    assert second.bounding_box()["x"] == pytest.approx(before[1] - 100, abs=2)
+    assert second.bounding_box()["x"] == pytest.approx(before[1] - 50, abs=2)
 
 
 def test_faults_would_be_found(page):
