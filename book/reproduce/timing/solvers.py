@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.decomposition import DictionaryLearning
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import normalize
+from threadpoolctl import threadpool_limits
 
 from data.sets import load
 from harness import Rows
@@ -40,7 +41,8 @@ def solver_table(folder: Path, trials: int | None) -> Rows:
     D, u, v, lam = X[:, :512], np.full(2000, 0.5), np.full(512, 0.5), 0.1 * 2000**0.5
 
     def seconds(work: Callable[..., Any], *args: Any) -> float:
-        runs = timeit.repeat(lambda: work(*args), number=1, repeat=trials or 3)
+        with threadpool_limits(1):  # threads can slow the many small solves tenfold
+            runs = timeit.repeat(lambda: work(*args), number=1, repeat=trials or 3)
         return float(np.median(runs))
 
     def irls_objective(n_iter: int) -> float:
