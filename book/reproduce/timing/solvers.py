@@ -41,7 +41,7 @@ def solver_table(folder: Path, trials: int | None) -> Rows:
     D, u, v, lam = X[:, :512], np.full(2000, 0.5), np.full(512, 0.5), 0.1 * 2000**0.5
 
     def seconds(work: Callable[..., Any], *args: Any) -> float:
-        with threadpool_limits(1):  # threads can slow the many small solves tenfold
+        with threadpool_limits(1):  # threads can slow the many small solves
             runs = timeit.repeat(lambda: work(*args), number=1, repeat=trials or 3)
         return float(np.median(runs))
 
