@@ -27,9 +27,9 @@ def _worker() -> Any:
 def fit_metric_learn(
     name: str, hyperparameters: dict[str, Any], X: Array, y: Array
 ) -> Array:
-    """Return the components that a metric-learn class fits to samples or pairs."""
+    """Return the components that a metric-learn class fits to labelled rows."""
     with tempfile.TemporaryDirectory() as folder:
-        labels = y if X.ndim == 3 else np.unique(y, return_inverse=True)[1]
+        labels = np.unique(y, return_inverse=True)[1]
         np.savez(path := Path(folder, "data.npz"), X=X, y=labels)
         print(
             json.dumps([str(path), name, hyperparameters]),

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from copy import deepcopy
 from functools import partial
 
+import numpy as np
+
 from data.generated import lit_surfaces
 from harness import Rows
 from rdml import RDMLClassifier
@@ -19,7 +21,9 @@ def seconds_by_call(X: Array, y: Array, queries: Array) -> dict[str, float]:
     """Time the calls. Those that change a model get a copy, whose time they include."""
     old = y < N_CLASSES
     seconds, model = clock.timed(fitting(RDMLClassifier(), X[old], y[old]))
+    weights = np.random.RandomState(0).uniform(0.5, 2, old.sum())
     calls: dict[str, Callable[[], object]] = {
+        "fit, with weights": fitting(RDMLClassifier(), X[old], y[old], weights),
         "partial_fit": lambda: deepcopy(model).partial_fit(X[~old], y[~old]),
         "is_known, first call": lambda: deepcopy(model).is_known(queries),
         "predict_proba": partial(model.predict_proba, queries),

@@ -23,7 +23,7 @@ from timing.models import fitting
 
 
 def coil_table(folder: Path) -> Rows:
-    """Time fits and predictions on five splits of COIL-100, methods taking turns."""
+    """Time fits and predictions on COIL-100's splits, methods taking turns."""
     grid = {"lda__shrinkage": [0.01, 0.1, 0.5, 0.9, 0.97]}
     nca = partial(NCA, random_state=0)
     models = {
@@ -42,7 +42,7 @@ def coil_table(folder: Path) -> Rows:
         reduced = make_pipeline(PCA(100, random_state=0), lmnn)
         models["PCA(100), LMNN()"] = with_neighbour(("map", reduced))
     runs: dict[str, list[tuple[float, ...]]] = {name: [] for name in models}
-    for trial in tqdm(range(5), "COIL-100", delay=2):
+    for trial in tqdm(range(COIL.trials), "COIL-100", delay=2):
         data = split(COIL, folder, trial)
         for name, model in models.items():
             seconds, fitted = clock.timed(fitting(model, data.X_train, data.y_train))
