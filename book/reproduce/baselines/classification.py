@@ -93,8 +93,8 @@ def metric_learn_baselines() -> dict[str, BestMap]:
     lmnn = partial(steps, "LMNN", init="identity", max_iter=60, min_iter=10)
     return {
         "LFDA": after_pca([30, 60, 120, 240], *lfda, whiten=(False,)),
-        "ITML": after_pca([100], itml),
+        "ITML": by_whitening([100], itml, itml),
         "LMNN": by_whitening(
-            [100], lmnn(1, learn_rate=0.01), lmnn(10, learn_rate=0.001)
+            [100, 200], lmnn(1, learn_rate=0.01), lmnn(10, learn_rate=0.001)
         ),
     }

@@ -9,12 +9,13 @@ from scipy.linalg import eigh
 from sklearn.covariance import empirical_covariance, shrunk_covariance
 
 from rdml._typing import Array
+from rdml.scatter import class_means
 
 
 def lda_map(shrinkage: float, X: Array, y: Array) -> Array:
     """Return the (k, d) discriminant axes of labelled (n, d) rows, the best first."""
     classes, codes = np.unique(y, return_inverse=True)
-    means = np.array([X[y == k].mean(axis=0) for k in classes])
+    means = class_means(X.T, codes)
     within, total = (
         shrunk_covariance(empirical_covariance(rows.astype(float)), shrinkage)
         for rows in (X - means[codes], X)

@@ -19,12 +19,14 @@ from baselines.steps import with_neighbour
 from rdml import evaluation
 from rdml._typing import Array
 
+# One held-out fifth can mislead the choice, so only slow methods make do with it.
+FIVE_FOLDS = StratifiedKFold(5)
 HOLD_OUT = StratifiedShuffleSplit(1, test_size=0.2, random_state=0)
 
 
-def tuning_folds(y: Array, enough: int = 200) -> Any:
-    """Return five folds, or one if that holds out enough samples."""
-    return HOLD_OUT if len(y) >= 5 * enough else StratifiedKFold(5)
+def tuning_folds(y: Array) -> Any:
+    """Return five folds, or one if that holds out 200 samples."""
+    return HOLD_OUT if len(y) >= 1000 else FIVE_FOLDS
 
 
 def grid_search(
@@ -48,13 +50,16 @@ class BestMap(ClassifierMixin, BaseEstimator):
     """1-NN after the map, and in the distance, that do best on held-out samples."""
 
     def __init__(
-        self, maps: list[Any], distances: tuple[str, ...] = ("euclidean", "cosine")
+        self,
+        maps: list[Any],
+        distances: tuple[str, ...] = ("euclidean", "cosine"),
+        cv: Any = FIVE_FOLDS,
     ) -> None:
-        self.maps, self.distances = maps, distances
+        self.maps, self.distances, self.cv = maps, distances, cv
 
     def fit(self, X: Array, y: Array) -> Self:
         """Choose, and then learn from all the (n, d) samples."""
-        splits = list(tuning_folds(y, enough=100).split(X, y))
+        splits = list(self.cv.split(X, y))
         fewest = min(len(train) for train, _ in splits)
         maps = [each for each in self.maps if has_enough_samples(each, fewest)]
         neighbours = [
@@ -89,9 +94,10 @@ def after_pca(
 
 
 def by_whitening(sizes: list[int], if_white: list[Any], if_not: list[Any]) -> BestMap:
-    """Choose a PCA and whether to whiten it, with the steps that suit each case."""
+    """Choose a PCA and whether to whiten it, before slow steps that suit each case."""
     white = after_pca(sizes, if_white, whiten=(True,))
-    return BestMap(white.maps + after_pca(sizes, if_not, whiten=(False,)).maps)
+    plain = after_pca(sizes, if_not, whiten=(False,))
+    return BestMap(white.maps + plain.maps, cv=HOLD_OUT)
 
 
 def best_for_new_classes(maps: list[Any], X: Array, y: Array) -> Any:

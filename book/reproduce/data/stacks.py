@@ -1,6 +1,7 @@
 """The image sets as stacks, their splits, and the ways to damage only the queries."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 
@@ -10,16 +11,16 @@ from sklearn.datasets import load_sample_images
 from data import readers
 from data.sets import load, locate
 from data.splits import Split
-from data.tasks import FEW, MANY, Task
+from data.tasks import COIL, FEW, PIE, YALE, Task
 from rdml import PatchFeatures, damage, datasets
 from rdml._typing import Array
 from rdml.selection.samples import places
 
 TASKS = (
-    Task("PIE", "PIE", 10, FEW),
-    Task("COIL-100", "COIL-100", 10, FEW),
+    replace(PIE, name="PIE"),
+    replace(COIL, name="COIL-100"),
     Task("Fashion-MNIST", "Fashion-MNIST", 40, FEW),
-    Task("Yale", "Yale", 6, MANY),
+    replace(YALE, name="Yale"),
     Task("Caltech-101", "Caltech-101", 15, FEW),
 )
 
@@ -30,6 +31,7 @@ def _pasted(images: Array, random_state: np.random.RandomState) -> Array:
 
 
 QUERY_DAMAGE: dict[str, Callable[..., Array]] = {
+    "none": lambda images, random_state: images,
     "shifted up to 2 pixels": partial(datasets.shift, pixels=2),
     "turned up to 10°": partial(datasets.rotate, degrees=10),
     "25% gray block": partial(datasets.occlude, fraction=0.25, value=0.5),

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 from sklearn.preprocessing import normalize
+from threadpoolctl import threadpool_limits
 
 import harness
 from baselines import algorithm_1
@@ -41,7 +42,7 @@ def convergence(folder: Path) -> Rows:
     tuned = algorithm_1.tuned_hyperparameters(normalize(X), y)
     papers = tuned._replace(lam=0.01, alpha=100)
     for method, steps in {
-        "Algorithm 1, from U = V = 0": algorithm_1.iterates(problem, papers, True),
+        "Algorithm 1, printed start": algorithm_1.iterates(problem, papers, True),
         "Algorithm 1, the paper's λ and α": algorithm_1.iterates(problem, papers),
         "Algorithm 1, tuned": algorithm_1.iterates(problem, tuned),
     }.items():
@@ -112,6 +113,7 @@ def iteration_seconds(n_train: int, folder: Path) -> Rows:
 def figure_table(folder: Path, trials: int | None) -> Rows:
     """Return the points of Figures 7, 9 and 10, on one split of PIE."""
     rows = harness.remembered(convergence)(folder) + harness.remembered(surface)(folder)
-    return rows + [
-        row for n in (10, 20, 40, 60) for row in iteration_seconds(n, folder)
-    ]
+    with threadpool_limits(1):
+        for n in 10, 20, 40, 60:
+            rows += iteration_seconds(n, folder)
+    return rows

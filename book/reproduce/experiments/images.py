@@ -37,7 +37,11 @@ FLAT = FunctionTransformer(flat)
 PATCHES = PatchFeatures(verbose=False)
 COSINE = KNeighborsClassifier(1, metric="cosine")
 HOGS = {n: FunctionTransformer(partial(hog_features, cells=n)) for n in (5, 8)}
-ROUTES = {"flat rows": make_pipeline(FLAT, RDMLClassifier()), "stack": RDMLClassifier()}
+ROUTES = {
+    "flat rows": make_pipeline(FLAT, RDMLClassifier()),
+    "patches, RDML, 1-NN": make_pipeline(PATCHES, RDML(), COSINE),
+    "stack": RDMLClassifier(),
+}
 
 
 def methods(task: Task) -> dict[str, Any]:
@@ -58,7 +62,7 @@ def methods(task: Task) -> dict[str, Any]:
         },
         "patches, 1-NN": make_pipeline(PATCHES, StandardScaler(with_std=False), COSINE),
         "patches, LDA": make_pipeline(PATCHES, PCA(), shrinkage_lda()),
-        "patches, RDML, 1-NN": make_pipeline(PATCHES, RDML(), COSINE),
+        "patches, RDML, 1-NN": ROUTES["patches, RDML, 1-NN"],
         **{f"stack, {name}": RDMLClassifier(features=f) for name, f in atoms.items()},
         "stack": ROUTES["stack"],
     }
@@ -101,7 +105,7 @@ def damaged_accuracies(route: str, task: Task, folder: Path, trial: int) -> list
 
 
 def query_table(folder: Path, trials: int | None) -> Rows:
-    """Damage only the queries, for the classifier on flat rows and on a stack."""
+    """Damage only the queries, for flat rows, plain patch features and a stack."""
     rows: Rows = []
     for task in TASKS[:3]:
         calls = [

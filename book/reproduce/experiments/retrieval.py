@@ -25,7 +25,7 @@ MOST_OF_A_CLASS, N_HALVINGS = 30, 5
 
 def retrieve(name: str, X: Array, y: Array, trials: int | None) -> Scores:
     """Learn on half of the classes, and search and cluster the others."""
-    scores = no_scores()
+    scores, methods = no_scores(), fitters()
     for trial in tqdm(range(trials or N_HALVINGS), name, delay=2):
         rng = np.random.RandomState(trial)
         classes = rng.permutation(np.unique(y))
@@ -34,7 +34,7 @@ def retrieve(name: str, X: Array, y: Array, trials: int | None) -> Scores:
         ]
         half = len(classes) // 2
         train, test = np.concatenate(members[:half]), np.concatenate(members[half:])
-        for method, fit in fitters().items():
+        for method, fit in methods.items():
             Z = fit(X[train], y[train]).transform(X[test])
             scores[f"{name}, R@1"][method].append(evaluation.recall_at_k(Z, y[test]))
             scores[f"{name}, NMI"][method].append(evaluation.kmeans_nmi(Z, y[test]))
