@@ -1,5 +1,6 @@
 import json
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -7,7 +8,9 @@ import pytest
 from PIL import Image
 from scipy.optimize import minimize
 from sklearn.datasets import load_digits
+from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import normalize
 
 import harness
@@ -17,9 +20,9 @@ import speed
 import suite
 from baselines.classification import small_set_baselines
 from baselines.lda import lda_map
-from baselines.steps import with_neighbour
+from baselines.steps import NCA, with_neighbour
 from baselines.stl import root_lasso
-from baselines.tuning import after_pca
+from baselines.tuning import BestMap, after_pca
 from data.splits import Split, split
 from data.tasks import PAPER_TASKS, SMALL_TASKS
 from experiments import ablation, classification, scores
@@ -70,6 +73,33 @@ def test_a_change_in_a_package_starts_a_new_journal(tmp_path, monkeypatch):
             harness.remembered(with_neighbour)()
             raise KeyboardInterrupt
     assert len(list((tmp_path / "journals").iterdir())) == 2
+
+
+def test_tables_share_a_result_that_they_name_differently(tmp_path, monkeypatch):
+    monkeypatch.setattr(harness, "JOURNALS", tmp_path)
+    fits = []
+    monkeypatch.setattr(scores, "accuracy", lambda *call: fits.append(call) or 50.0)
+    with harness.resumable("command", 1):
+        for name in "wine", "none":
+            task = replace(SMALL_TASKS[1], name=name)
+            scores.accuracies(task, {name: rdml.RDMLClassifier()}, tmp_path, 2)
+    assert len(fits) == 2
+
+
+def test_a_baseline_chooses_as_a_five_fold_grid_search_does():
+    X, y = load_digits(return_X_y=True)
+    maps = [PCA(size) for size in (12, 15, 18, 21, 24)]
+    search = GridSearchCV(with_neighbour(("map", maps[0])), {"map": maps})
+    for part in np.split(np.arange(1500), 3):
+        chosen = BestMap(maps, ("euclidean",)).fit(X[part], y[part]).model_[0]
+        best = search.fit(X[part], y[part]).best_params_["map"]
+        assert chosen.n_components == best.n_components
+
+
+def test_nca_learns_the_same_from_names_as_from_numbers(rng):
+    X, y = rng.normal(size=(30, 3)), np.arange(30) % 3
+    named, numbered = (NCA().fit(X, each) for each in (np.array(list("abc"))[y], y))
+    assert np.array_equal(named.components_, numbered.components_)
 
 
 def test_the_ablations_terms_are_those_of_rdml():
