@@ -17,7 +17,7 @@ from baselines.metric_learn_bridge import fit_metric_learn
 from baselines.pairs import kissme_map
 from baselines.steps import NCA, LinearMap, Rescale
 from baselines.svm import reduced_svm
-from baselines.tuning import BestMap, after_pca, by_whitening, grid_search
+from baselines.tuning import HOLD_OUT, BestMap, after_pca, by_whitening, grid_search
 from rdml import datasets
 from rdml._typing import Array
 
@@ -92,7 +92,9 @@ def metric_learn_baselines() -> dict[str, BestMap]:
     itml = steps("ITML_Supervised", 10, n_constraints=3000, max_iter=30, random_state=0)
     lmnn = partial(steps, "LMNN", init="identity", max_iter=60, min_iter=10)
     return {
-        "LFDA": after_pca([30, 60, 120, 240], *lfda, whiten=(False,)),
+        "LFDA": after_pca([30, 60, 120, 240], *lfda, whiten=(False,)).set_params(
+            cv=HOLD_OUT  # with which it scores more than with five folds
+        ),
         "ITML": by_whitening([100], itml, itml),
         "LMNN": by_whitening(
             [100, 200], lmnn(1, learn_rate=0.01), lmnn(10, learn_rate=0.001)

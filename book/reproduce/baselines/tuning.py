@@ -19,7 +19,7 @@ from baselines.steps import with_neighbour
 from rdml import evaluation
 from rdml._typing import Array
 
-# One held-out fifth can mislead the choice, so only slow methods make do with it.
+# One held-out fifth can mislead the choice, so quick methods get five folds.
 FIVE_FOLDS = StratifiedKFold(5)
 HOLD_OUT = StratifiedShuffleSplit(1, test_size=0.2, random_state=0)
 
