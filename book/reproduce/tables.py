@@ -69,6 +69,5 @@ def method_table(results: pd.DataFrame) -> Markdown:
 
 def folded(title: str, content: Markdown) -> Markdown:
     """Hide a table under its title, in a way that the site and JupyterLab both show."""
-    return Markdown(
-        f"<details><summary>{title}</summary>\n\n{content.data}\n\n</details>"
-    )
+    summary = f"<summary>{title} (click to open)</summary>"  # JupyterLab has no arrow
+    return Markdown(f"<details>{summary}\n\n{content.data}\n\n</details>")
