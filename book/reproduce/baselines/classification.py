@@ -92,10 +92,9 @@ def metric_learn_baselines() -> dict[str, BestMap]:
     itml = steps("ITML_Supervised", 10, n_constraints=3000, max_iter=30, random_state=0)
     lmnn = partial(steps, "LMNN", init="identity", max_iter=60, min_iter=10)
     return {
-        "LFDA": after_pca([30, 60, 120, 240], *lfda, whiten=(False,)).set_params(
-            cv=HOLD_OUT  # with which it scores more than with five folds
-        ),
-        "ITML": by_whitening([100], itml, itml),
+        # LFDA scores more with one held-out fifth than with five folds.
+        "LFDA": after_pca([30, 60, 120, 240], *lfda, whiten=(False,), cv=HOLD_OUT),
+        "ITML": after_pca([100], itml, whiten=(True, False), cv=HOLD_OUT),
         "LMNN": by_whitening(
             [100, 200], lmnn(1, learn_rate=0.01), lmnn(10, learn_rate=0.001)
         ),

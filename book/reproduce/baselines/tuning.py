@@ -82,14 +82,18 @@ class BestMap(ClassifierMixin, BaseEstimator):
 
 
 def after_pca(
-    sizes: list[int], *tails: list[Any], whiten: tuple[bool, ...] = (False, True)
+    sizes: list[int],
+    *tails: list[Any],
+    whiten: tuple[bool, ...] = (False, True),
+    cv: Any = FIVE_FOLDS,
 ) -> BestMap:
     """Choose a PCA, and one of the lists of steps that may follow it."""
     return BestMap(
         [
             make_pipeline(PCA(size, whiten=white, random_state=0), *tail)
             for size, white, tail in product(sizes, whiten, tails or [[]])
-        ]
+        ],
+        cv=cv,
     )
 
 
